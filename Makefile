@@ -1,0 +1,37 @@
+LINT_VERSION := v2.15.0
+LINT := .tools/lint-$(LINT_VERSION)/golangci-lint
+TESTFLAGS ?=
+# Each folder of bench/ with a main.go is a benchmark. `make bench BENCH=lazy` runs one.
+BENCH ?= $(patsubst bench/%/main.go,%,$(wildcard bench/*/main.go))
+BENCHFLAGS ?=
+
+.PHONY: build run install test e2e lint bench generate
+
+build:
+	go build -o bin/quiver ./cmd/quiver
+
+run: build
+	bin/quiver serve
+
+install:
+	go install ./cmd/quiver
+
+# Tests run the built binary, whose changes Go's test cache cannot see.
+test:
+	go test -count=1 -timeout 30m $(TESTFLAGS) ./...
+
+e2e:
+	go test -count=1 -timeout 30m -tags e2e $(TESTFLAGS) ./internal/e2e/...
+
+lint: $(LINT)
+	go vet -tags e2e ./...
+	$(LINT) run
+
+$(LINT):
+	GOBIN=$(abspath $(dir $@)) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
+
+bench:
+	for name in $(BENCH); do go run ./bench/$$name $(BENCHFLAGS) || exit; done
+
+generate:
+	UPDATE=1 go test -count=1 -run 'TestEveryTool|TestToolReference' ./cmd/quiver

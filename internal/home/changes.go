@@ -1,0 +1,48 @@
+package home
+
+import (
+	"fmt"
+	"os"
+	"sync/atomic"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// Changes counts the edits to the registry, the vault and the tool catalogs,
+// across processes. It is shared memory, so a server can check before every
+// call whether what it holds is current, without a system call or a watcher.
+type Changes struct {
+	count *atomic.Uint64
+}
+
+// Changes maps the folder's counter for the life of the process.
+func (h *Home) Changes() (*Changes, error) {
+	const size = 8
+	f, err := os.OpenFile(h.Path("changes"), os.O_RDWR|os.O_CREATE, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	info, err := f.Stat()
+	if err != nil {
+		return nil, err
+	}
+	if info.Size() < size {
+		// Written, not truncated: touching a hole on a full disk is a SIGBUS.
+		if _, err := f.WriteAt(make([]byte, size), 0); err != nil {
+			return nil, err
+		}
+	}
+	page, err := unix.Mmap(int(f.Fd()), 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
+	if err != nil {
+		return nil, fmt.Errorf("map %s: %w", f.Name(), err)
+	}
+	return &Changes{count: (*atomic.Uint64)(unsafe.Pointer(&page[0]))}, nil
+}
+
+// Count differs from its last value when something was edited since.
+func (c *Changes) Count() uint64 { return c.count.Load() }
+
+// Announce tells every process of an edit that has been committed.
+func (c *Changes) Announce() { c.count.Add(1) }

@@ -1,0 +1,168 @@
+// Package project finds the project that a folder belongs to, and its identity.
+package project
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/quiver/quiver/internal/fault"
+	"github.com/quiver/quiver/internal/home"
+)
+
+// ErrNone is returned for a home or root folder, where editors often start servers.
+var ErrNone = fault.New(fault.Invalid, "this needs a project, not a home or root folder: start it inside one, or pass --project DIR")
+
+const idBytes = 12
+
+// Project is one working tree.
+type Project struct {
+	// Root is absolute and has no symbolic links.
+	Root string
+	// GitDir and CommonDir are empty outside git, and differ in a linked worktree.
+	GitDir, CommonDir string
+}
+
+// Find returns the project at dir. Without dir it is the git repository that
+// holds the working directory, else that directory.
+func Find(dir string) (Project, error) {
+	if dir == "" {
+		return Around(".")
+	}
+	root, err := resolve(dir)
+	if err != nil {
+		return Project{}, err
+	}
+	return at(root), nil
+}
+
+// Around returns the git repository that holds dir, else dir itself.
+func Around(dir string) (Project, error) {
+	start, err := resolve(dir)
+	if err != nil {
+		return Project{}, err
+	}
+	// A repository of dotfiles in the home folder does not own all below it.
+	for folder := start; !tooWide(folder); folder = filepath.Dir(folder) {
+		if p := at(folder); p.GitDir != "" {
+			return p, nil
+		}
+	}
+	return Project{Root: start}, nil
+}
+
+func resolve(dir string) (string, error) {
+	root, err := filepath.Abs(dir)
+	if err == nil {
+		root, err = filepath.EvalSymlinks(root)
+	}
+	if err != nil {
+		return "", fault.New(fault.NotFound, "cannot open the project: %w", err)
+	}
+	if info, err := os.Stat(root); err != nil || !info.IsDir() {
+		return "", fault.New(fault.Invalid, "the project %s is not a folder", dir)
+	}
+	if tooWide(root) {
+		return "", ErrNone
+	}
+	return root, nil
+}
+
+// tooWide reports whether dir is the root, the home folder or the folder of all homes.
+func tooWide(dir string) bool {
+	user, _ := os.UserHomeDir()
+	if resolved, err := filepath.EvalSymlinks(user); err == nil {
+		user = resolved
+	}
+	return dir == filepath.Dir(dir) || dir == user || dir == filepath.Dir(user) && (filepath.Base(dir) == "home" || filepath.Base(dir) == "Users")
+}
+
+func at(root string) Project {
+	gitDir := filepath.Join(root, ".git")
+	if target, ok := readPointer(gitDir, "gitdir:"); ok {
+		gitDir = target
+	}
+	if _, err := os.Stat(filepath.Join(gitDir, "HEAD")); err != nil {
+		return Project{Root: root}
+	}
+	common, ok := readPointer(filepath.Join(gitDir, "commondir"), "")
+	if !ok {
+		common = gitDir
+	}
+	return Project{Root: root, GitDir: gitDir, CommonDir: common}
+}
+
+// readPointer reads one of git's files that name a folder, relative to the file.
+func readPointer(file, prefix string) (string, bool) {
+	data, err := os.ReadFile(file)
+	if err != nil {
+		return "", false
+	}
+	target := strings.TrimSpace(strings.TrimPrefix(string(data), prefix))
+	if !filepath.IsAbs(target) {
+		target = filepath.Join(filepath.Dir(file), target)
+	}
+	return target, true
+}
+
+// TreeID identifies this working tree by its path, for its indexes.
+func (p Project) TreeID() string {
+	sum := sha256.Sum256([]byte(p.Root))
+	return hex.EncodeToString(sum[:idBytes])
+}
+
+// ID identifies the project for its memory and tasks. It is kept in git's
+// common directory, so worktrees share it and a moved checkout keeps it.
+// Outside git it is the TreeID.
+func (p Project) ID(ctx context.Context, h *home.Home) (string, error) {
+	if p.CommonDir == "" {
+		return p.TreeID(), nil
+	}
+	file := filepath.Join(p.CommonDir, "quiver-id")
+	if id, err := readID(file); !errors.Is(err, fs.ErrNotExist) {
+		return id, err
+	}
+	unlock, err := home.Lock(ctx, h.Path("projects", "id.lock"))
+	if err != nil {
+		return "", err
+	}
+	defer unlock()
+	if id, err := readID(file); !errors.Is(err, fs.ErrNotExist) {
+		return id, err
+	}
+	id := p.firstID(h)
+	if err := home.WriteFile(file, []byte(id+"\n")); err != nil {
+		// A read-only checkout has only its path to go by.
+		return p.TreeID(), nil
+	}
+	return id, nil
+}
+
+// firstID keeps what was stored for this folder before `git init`. Any other
+// id is random, so a new checkout at an old path inherits nothing.
+func (p Project) firstID(h *home.Home) string {
+	if _, err := os.Stat(h.Path("projects", p.TreeID())); err == nil {
+		return p.TreeID()
+	}
+	id := make([]byte, idBytes)
+	rand.Read(id)
+	return hex.EncodeToString(id)
+}
+
+func readID(file string) (string, error) {
+	data, err := os.ReadFile(file)
+	if err != nil {
+		return "", err
+	}
+	id := strings.TrimSpace(string(data))
+	if raw, err := hex.DecodeString(id); err != nil || len(raw) != idBytes {
+		return "", fault.New(fault.Invalid, "%s is damaged: restore it, or delete it to give the project a new identity", file)
+	}
+	return id, nil
+}

@@ -1,0 +1,5 @@
+-- spec is a registry.Server as JSON.
+CREATE TABLE servers (
+  name TEXT PRIMARY KEY,
+  spec TEXT NOT NULL
+) STRICT;

@@ -1,0 +1,143 @@
+// Package registry owns registry.db: the servers that every agent should have.
+// It never holds a secret, only references to the vault.
+package registry
+
+import (
+	"context"
+	"database/sql"
+	"embed"
+	"encoding/json"
+	"errors"
+
+	"github.com/jmoiron/sqlx"
+
+	"github.com/quiver/quiver/internal/fault"
+	"github.com/quiver/quiver/internal/home"
+	"github.com/quiver/quiver/internal/store"
+)
+
+//go:embed migrations
+var migrations embed.FS
+
+// Registry is the registry of one home.
+type Registry struct {
+	db      *store.DB
+	changes *home.Changes
+}
+
+// Open opens or creates the registry of h.
+func Open(ctx context.Context, h *home.Home, changes *home.Changes) (*Registry, error) {
+	db, err := store.Open(ctx, h.Path("registry.db"), migrations)
+	if err != nil {
+		return nil, err
+	}
+	return &Registry{db: db, changes: changes}, nil
+}
+
+// Close releases the store.
+func (r *Registry) Close() error { return r.db.Close() }
+
+// write commits an edit and tells the running servers of it.
+func (r *Registry) write(ctx context.Context, fn func(*sqlx.Tx) error) error {
+	defer r.changes.Announce()
+	return r.db.Write(ctx, fn)
+}
+
+// Servers returns every server, by name.
+func (r *Registry) Servers(ctx context.Context) ([]Server, error) {
+	var rows []struct{ Name, Spec string }
+	if err := r.db.SelectContext(ctx, &rows, `SELECT name, spec FROM servers ORDER BY name`); err != nil {
+		return nil, err
+	}
+	servers := make([]Server, len(rows))
+	for i, row := range rows {
+		var err error
+		if servers[i], err = decodeServer(row.Name, row.Spec); err != nil {
+			return nil, err
+		}
+	}
+	return servers, nil
+}
+
+// Server returns one server, or a fault.NotFound.
+func (r *Registry) Server(ctx context.Context, name string) (Server, error) {
+	return readServer(ctx, r.db, name)
+}
+
+func readServer(ctx context.Context, q sqlx.QueryerContext, name string) (Server, error) {
+	var spec string
+	err := sqlx.GetContext(ctx, q, &spec, `SELECT spec FROM servers WHERE name = ?`, name)
+	if errors.Is(err, sql.ErrNoRows) {
+		return Server{}, noServer(name)
+	} else if err != nil {
+		return Server{}, err
+	}
+	return decodeServer(name, spec)
+}
+
+func noServer(name string) error {
+	return fault.New(fault.NotFound, "no server is named %q: see `quiver mcp list`", name)
+}
+
+func decodeServer(name, spec string) (Server, error) {
+	var server Server
+	if err := json.Unmarshal([]byte(spec), &server); err != nil {
+		return Server{}, fault.New(fault.Invalid, "the registry's row for %s is damaged: run `quiver mcp remove %[1]s` and add it again", name)
+	}
+	server.Name = name
+	return server, nil
+}
+
+func saveServer(ctx context.Context, tx *sqlx.Tx, server Server) error {
+	if err := server.Validate(); err != nil {
+		return err
+	}
+	spec, err := json.Marshal(server)
+	if err != nil {
+		return err
+	}
+	_, err = tx.ExecContext(ctx, `INSERT INTO servers VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET spec = excluded.spec`, server.Name, string(spec))
+	return err
+}
+
+// Add saves a new server. A name that is taken is a fault.Conflict.
+func (r *Registry) Add(ctx context.Context, server Server) error {
+	return r.write(ctx, func(tx *sqlx.Tx) error {
+		_, err := readServer(ctx, tx, server.Name)
+		if err == nil {
+			return fault.New(fault.Conflict, "a server named %s exists: change it with `quiver mcp edit %[1]s`, or choose another name", server.Name)
+		} else if fault.CodeOf(err) != fault.NotFound {
+			return err
+		}
+		return saveServer(ctx, tx, server)
+	})
+}
+
+// Update applies edit to a server in one transaction, and returns the result.
+func (r *Registry) Update(ctx context.Context, name string, edit func(*Server) error) (server Server, err error) {
+	err = r.write(ctx, func(tx *sqlx.Tx) error {
+		if server, err = readServer(ctx, tx, name); err != nil {
+			return err
+		}
+		if err := edit(&server); err != nil {
+			return err
+		}
+		server.Name = name
+		return saveServer(ctx, tx, server)
+	})
+	return server, err
+}
+
+// Remove deletes a server, or returns a fault.NotFound.
+func (r *Registry) Remove(ctx context.Context, name string) error {
+	return r.write(ctx, func(tx *sqlx.Tx) error {
+		result, err := tx.ExecContext(ctx, `DELETE FROM servers WHERE name = ?`, name)
+		if err != nil {
+			return err
+		}
+		if n, _ := result.RowsAffected(); n == 0 {
+			return noServer(name)
+		}
+		return nil
+	})
+}

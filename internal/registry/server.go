@@ -1,0 +1,169 @@
+package registry
+
+import (
+	"cmp"
+	"maps"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/quiver/quiver/internal/fault"
+	"github.com/quiver/quiver/internal/home"
+)
+
+// Transport is how a server is reached.
+type Transport string
+
+// The transports.
+const (
+	Stdio Transport = "stdio"
+	HTTP  Transport = "http"
+	SSE   Transport = "sse"
+)
+
+// ReservedPrefix starts the names of Quiver's own servers.
+const ReservedPrefix = "quiver-"
+
+const maxNameBytes = 64
+
+// Server is one MCP server that agents should have.
+type Server struct {
+	Name      string    `json:"name"`
+	Transport Transport `json:"transport"`
+	Enabled   bool      `json:"enabled"`
+
+	Command Value            `json:"command,omitempty"`
+	Args    []Value          `json:"args,omitempty"`
+	Cwd     Value            `json:"cwd,omitempty"`
+	Env     map[string]Value `json:"env,omitempty"`
+
+	URL     Value            `json:"url,omitempty"`
+	Headers map[string]Value `json:"headers,omitempty"`
+
+	Timeouts Timeouts `json:"timeouts,omitzero"`
+
+	// NoWrap is the owner's wish that it keep its own entry beside the lazy server.
+	NoWrap bool `json:"no_wrap,omitempty"`
+	// Apps is set when its tools declare MCP Apps, which need an entry of their own.
+	Apps bool `json:"apps,omitempty"`
+	// Builtin marks one of Quiver's own servers. It has no Command: Args are Quiver's.
+	Builtin bool `json:"builtin,omitempty"`
+}
+
+// Timeouts bound the steps of using a server. Zero means the default.
+type Timeouts struct {
+	Start time.Duration `json:"start_ns,omitempty"`
+	List  time.Duration `json:"list_ns,omitempty"`
+	Call  time.Duration `json:"call_ns,omitempty"`
+}
+
+// OrDefaults fills in the timeouts that are not set. Starting allows for a
+// first download by npx or uvx.
+func (t Timeouts) OrDefaults() Timeouts {
+	return Timeouts{
+		Start: cmp.Or(t.Start, 30*time.Second),
+		List:  cmp.Or(t.List, 5*time.Second),
+		Call:  cmp.Or(t.Call, 10*time.Minute),
+	}
+}
+
+// Wrappable reports whether the server may stand behind the lazy server in an agent's config.
+func (s Server) Wrappable() bool {
+	return s.Transport == Stdio && !s.Builtin && !s.NoWrap && !s.Apps
+}
+
+// References returns the names that the server's values refer to in source, sorted.
+func (s Server) References(source Source) []string {
+	var names []string
+	values := slices.Concat([]Value{s.Command, s.Cwd, s.URL}, s.Args,
+		slices.Collect(maps.Values(s.Env)), slices.Collect(maps.Values(s.Headers)))
+	for _, value := range values {
+		for _, part := range value.Parts() {
+			if part.Source == source {
+				names = append(names, part.Text)
+			}
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// CheckName refuses a name that the owner may not give to a server.
+func CheckName(name string) error {
+	const letters = "abcdefghijklmnopqrstuvwxyz"
+	if name == "" || len(name) > maxNameBytes || !strings.Contains(letters, name[:1]) || strings.Trim(name, letters+"0123456789-") != "" {
+		return fault.New(fault.Invalid, "%q cannot name a server: use up to %d lower-case letters, digits and hyphens, starting with a letter", name, maxNameBytes)
+	}
+	if name == "workspace" || strings.HasPrefix(name, ReservedPrefix) {
+		return fault.New(fault.Invalid, "the name %q is reserved for Quiver's own servers: choose another", name)
+	}
+	return nil
+}
+
+// Validate returns a fault.Invalid for a server that could not be started or synced.
+func (s Server) Validate() error {
+	if s.Builtin {
+		return nil
+	}
+	if err := CheckName(s.Name); err != nil {
+		return err
+	}
+	if problem := s.problem(); problem != "" {
+		return fault.New(fault.Invalid, "server %s: %s", s.Name, problem)
+	}
+	return nil
+}
+
+func (s Server) problem() string {
+	for _, variable := range s.References(FromEnv) {
+		if home.IsCredential(variable) {
+			return "$" + variable + " is Quiver's own and is never given to a server"
+		}
+	}
+	if min(s.Timeouts.Start, s.Timeouts.List, s.Timeouts.Call) < 0 {
+		return "a timeout cannot be negative"
+	}
+	switch s.Transport {
+	case Stdio:
+		return s.localProblem()
+	case HTTP, SSE:
+		return s.remoteProblem()
+	}
+	return "the transport must be stdio, http or sse"
+}
+
+func (s Server) localProblem() string {
+	if s.Command == "" {
+		return "it needs a command or a URL"
+	}
+	if s.URL != "" || len(s.Headers) > 0 {
+		return "a local server takes no URL or headers"
+	}
+	for name := range s.Env {
+		if name == "" || strings.ContainsAny(name, "=\x00") {
+			return `a variable's name cannot be empty or hold "="`
+		}
+	}
+	return ""
+}
+
+func (s Server) remoteProblem() string {
+	if s.Command != "" || s.Cwd != "" || len(s.Args)+len(s.Env) > 0 {
+		return "a remote server takes no command, folder or variables"
+	}
+	// A URL with references can be judged only when they are resolved.
+	if parts := s.URL.Parts(); !slices.ContainsFunc(parts, func(p Part) bool { return p.Source != FromText }) {
+		if u, err := url.Parse(string(s.URL)); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
+			return "its URL must start with http:// or https:// and name a host"
+		}
+	}
+	for name, value := range s.Headers {
+		if !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(string(value)) {
+			return "a header has a character that HTTP does not allow"
+		}
+	}
+	return ""
+}

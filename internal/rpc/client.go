@@ -1,0 +1,25 @@
+package rpc
+
+import (
+	"encoding/json"
+	"strings"
+)
+
+// Client is what an MCP client has said of itself.
+type Client struct {
+	// Modern is true from revision 2026-07-28 on, where there is no handshake
+	// and each request describes its client.
+	Modern       bool
+	Revision     string
+	Info         json.RawMessage
+	Capabilities json.RawMessage
+	// LogLevel is the level that a modern request asked to be sent logs at.
+	LogLevel string
+}
+
+// Answers reports whether the client declared the capability that a server's
+// request needs, such as "roots" for roots/list.
+func (c Client) Answers(method string) bool {
+	capability, _, _ := strings.Cut(method, "/")
+	return Split(c.Capabilities).Get(capability) != nil
+}

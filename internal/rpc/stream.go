@@ -1,0 +1,119 @@
+package rpc
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
+	"sync"
+)
+
+// MaxMessageBytes bounds one message on any transport.
+const MaxMessageBytes = 64 << 20
+
+// ErrTooLarge reports a message past MaxMessageBytes.
+var ErrTooLarge = fmt.Errorf("a message is larger than the limit of %d MiB", MaxMessageBytes>>20)
+
+// ReadLine returns the next line in memory of its own; the last needs no
+// newline. After ErrTooLarge, reading goes on with the line that follows.
+func ReadLine(r *bufio.Reader) ([]byte, error) {
+	var line []byte
+	for size := 0; ; {
+		chunk, err := r.ReadSlice('\n')
+		if size += len(chunk); size <= MaxMessageBytes {
+			line = append(line, chunk...)
+		}
+		switch {
+		case errors.Is(err, bufio.ErrBufferFull):
+		case size > MaxMessageBytes:
+			return nil, ErrTooLarge
+		case errors.Is(err, io.EOF) && size > 0:
+			return line, nil
+		default:
+			return line, err
+		}
+	}
+}
+
+// Pending matches responses to the requests that one side has sent.
+type Pending struct {
+	mu      sync.Mutex
+	last    uint64
+	waiting map[string]chan Message
+	failure error
+}
+
+// Unsent wraps the failure of a request that never left this process.
+type Unsent struct{ error }
+
+// NotSent marks err as an Unsent.
+func NotSent(err error) error { return Unsent{err} }
+
+func (u Unsent) Unwrap() error { return u.error }
+
+// Call gives request an id, sends it and waits for its response. If ctx ends
+// first, the other side is told that the request is cancelled.
+func (p *Pending) Call(ctx context.Context, request Message, send func([]byte) error) (json.RawMessage, error) {
+	p.mu.Lock()
+	if p.failure != nil {
+		defer p.mu.Unlock()
+		return nil, NotSent(p.failure)
+	}
+	if p.waiting == nil {
+		p.waiting = map[string]chan Message{}
+	}
+	p.last++
+	id, reply := strconv.FormatUint(p.last, 10), make(chan Message, 1)
+	p.waiting[id] = reply
+	p.mu.Unlock()
+
+	request.ID = json.RawMessage(id)
+	if err := send(request.JSON()); err != nil {
+		p.take(id)
+		return nil, err
+	}
+	select {
+	case response, ok := <-reply:
+		if !ok {
+			return nil, p.failure
+		}
+		return response.Outcome()
+	case <-ctx.Done():
+		p.take(id)
+		cancelled := Message{Method: "notifications/cancelled", Params: Object{{"requestId", request.ID}}.JSON()}
+		go send(cancelled.JSON()) //nolint:errcheck // a side that has stopped reading must not hold us up
+		return nil, context.Cause(ctx)
+	}
+}
+
+func (p *Pending) take(id string) chan Message {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	reply := p.waiting[id]
+	delete(p.waiting, id)
+	return reply
+}
+
+// Deliver hands a response to the call that waits for it, if one still does.
+func (p *Pending) Deliver(response Message) {
+	if reply := p.take(string(response.ID)); reply != nil {
+		reply <- response
+	}
+}
+
+// Fail ends every waiting and later call with err.
+func (p *Pending) Fail(err error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.failure != nil {
+		return
+	}
+	p.failure = err
+	for _, reply := range p.waiting {
+		close(reply)
+	}
+	p.waiting = nil
+}

@@ -1,0 +1,172 @@
+// Package search owns all ranked text search, on bleve's analysis and its
+// segment format.
+//
+// A bleve index locks its folder, so it cannot serve ten processes. A Segment
+// is one immutable file of that index, which any number of them can map. Score
+// ranks several segments with shared statistics, so an index is a list of
+// segments and an edit replaces one of them.
+package search
+
+import (
+	"bytes"
+	"encoding/binary"
+	"fmt"
+	"hash/crc32"
+	"io"
+	"os"
+
+	"github.com/blevesearch/bleve/v2/document"
+	index "github.com/blevesearch/bleve_index_api"
+	segment "github.com/blevesearch/scorch_segment_api/v2"
+	zap "github.com/blevesearch/zapx/v17"
+
+	"github.com/quiver/quiver/internal/home"
+)
+
+// Format changes when a saved segment would no longer match its text. It
+// belongs in the name of every saved segment.
+const Format = 1
+
+const (
+	textField = "t"
+	// lengthTerm is in every document, with the document's length plus one as its frequency.
+	lengthTerm = "\x00"
+)
+
+// Field is a piece of a document. Each of its terms counts Weight times.
+type Field struct {
+	Text   string
+	Weight int
+}
+
+// Builder collects the documents of one segment. They are numbered from 0 in
+// the order in which they were added.
+type Builder struct {
+	analyzer  Analyzer
+	documents []index.Document
+}
+
+// analyzed hands bleve terms that are already counted.
+type analyzed struct {
+	*document.TextField
+	terms index.TokenFrequencies
+}
+
+func (f analyzed) AnalyzedTokenFrequencies() index.TokenFrequencies { return f.terms }
+func (f analyzed) AnalyzedLength() int                              { return 1 }
+
+// Add appends one document.
+func (b *Builder) Add(fields ...Field) {
+	terms, length := index.TokenFrequencies{}, 0
+	count := func(term string, n int) {
+		frequency := terms[term]
+		if frequency == nil {
+			frequency = &index.TokenFreq{}
+			terms[term] = frequency
+		}
+		frequency.SetFrequency(frequency.Frequency() + n)
+	}
+	for _, field := range fields {
+		b.analyzer.Terms(field.Text, func(term string) {
+			count(term, field.Weight)
+			length += field.Weight
+		})
+	}
+	count(lengthTerm, length+1)
+	doc := document.NewDocument("")
+	doc.AddField(document.NewTextFieldWithIndexingOptions("_id", nil, []byte{0}, index.StoreField))
+	doc.AddField(analyzed{document.NewTextFieldWithIndexingOptions(textField, nil, nil, index.IndexField), terms})
+	b.documents = append(b.documents, doc)
+}
+
+// Build returns the documents as a segment in memory.
+func (b *Builder) Build() (*Segment, error) {
+	built, _, err := (&zap.ZapPlugin{}).New(b.documents)
+	if err != nil {
+		return nil, err
+	}
+	return load(built)
+}
+
+// Segment is an immutable set of documents, safe for concurrent searches.
+type Segment struct {
+	zap         segment.Segment
+	lengths     []uint32
+	totalLength uint64
+}
+
+func load(from segment.Segment) (*Segment, error) {
+	s := &Segment{zap: from, lengths: make([]uint32, from.Count())}
+	err := s.postings(lengthTerm, func(doc int, frequency uint32) {
+		s.lengths[doc] = frequency - 1
+		s.totalLength += uint64(frequency - 1)
+	})
+	return s, err
+}
+
+// Open maps a saved segment. A damaged one is an error, and should be built again.
+func Open(path string) (*Segment, error) {
+	if err := verify(path); err != nil {
+		return nil, err
+	}
+	opened, err := (&zap.ZapPlugin{}).Open(path)
+	if err != nil {
+		return nil, err
+	}
+	return load(opened)
+}
+
+// verify checks the CRC that ends a segment, which bleve writes and never reads.
+func verify(path string) error {
+	f, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	info, err := f.Stat()
+	if err != nil {
+		return err
+	}
+	sum := crc32.NewIEEE()
+	var want uint32
+	if _, err := io.CopyN(sum, f, info.Size()-crc32.Size); err != nil {
+		return err
+	}
+	if binary.Read(f, binary.BigEndian, &want) != nil || info.Size() < zap.FooterSize || want != sum.Sum32() {
+		return fmt.Errorf("the index %s is damaged", path)
+	}
+	return nil
+}
+
+// Save writes the segment to path atomically.
+func (s *Segment) Save(path string) error {
+	var data bytes.Buffer
+	if _, err := s.zap.(io.WriterTo).WriteTo(&data); err != nil {
+		return err
+	}
+	return home.WriteFile(path, data.Bytes())
+}
+
+// Len returns the number of documents.
+func (s *Segment) Len() int { return len(s.lengths) }
+
+// Close unmaps the segment. No search may be using it.
+func (s *Segment) Close() error { return s.zap.Close() }
+
+func (s *Segment) postings(term string, yield func(doc int, frequency uint32)) error {
+	dictionary, err := s.zap.Dictionary(textField)
+	if err != nil {
+		return err
+	}
+	list, err := dictionary.PostingsList([]byte(term), nil, nil)
+	if err != nil {
+		return err
+	}
+	for iterator := list.Iterator(true, false, false, nil); ; {
+		posting, err := iterator.Next()
+		if err != nil || posting == nil {
+			return err
+		}
+		yield(int(posting.Number()), uint32(posting.Frequency()))
+	}
+}

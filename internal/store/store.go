@@ -1,0 +1,123 @@
+// Package store opens the SQLite files that many processes share, and keeps
+// their schemas current.
+//
+// A store's version is SQLite's user_version: the number of migrations applied.
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/url"
+	"os"
+
+	"github.com/jmoiron/sqlx"
+	_ "github.com/mattn/go-sqlite3" // the driver
+
+	"github.com/quiver/quiver/internal/fault"
+	"github.com/quiver/quiver/internal/home"
+)
+
+// These apply to every connection of the pool. Transactions take the write
+// lock at BEGIN, because SQLite does not wait for one that upgrades later.
+const settings = "mode=rw&_busy_timeout=30000&_txlock=immediate&_foreign_keys=on&_synchronous=FULL&_secure_delete=on"
+
+// DB is an open store.
+type DB struct {
+	*sqlx.DB
+}
+
+// Open opens or creates the store at path, and applies the files
+// migrations/*.sql that it lacks, in the order of their names.
+func Open(ctx context.Context, path string, migrations fs.FS) (*DB, error) {
+	steps, err := fs.Glob(migrations, "migrations/*.sql")
+	if err != nil {
+		return nil, err
+	}
+	pool, err := sqlx.Open("sqlite3", (&url.URL{Scheme: "file", Path: path, RawQuery: settings}).String())
+	if err != nil {
+		return nil, err
+	}
+	db := &DB{pool}
+	if version, err := db.version(ctx); err == nil && version == len(steps) {
+		return db, nil
+	}
+	if err := db.migrate(ctx, path, migrations, steps); err != nil {
+		_ = db.Close()
+		if fault.CodeOf(err) == fault.Internal {
+			err = fault.New(fault.Unavailable, "cannot open %s: %w", path, err)
+		}
+		return nil, err
+	}
+	return db, nil
+}
+
+func (db *DB) version(ctx context.Context) (version int, err error) {
+	err = db.GetContext(ctx, &version, "PRAGMA user_version")
+	return version, err
+}
+
+func (db *DB) migrate(ctx context.Context, path string, migrations fs.FS, steps []string) error {
+	// Switching to WAL does not wait for other processes, so they queue here.
+	unlock, err := home.Lock(ctx, path+".lock")
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	// SQLite would create the file readable by everyone.
+	if f, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL, 0o600); err == nil {
+		_ = f.Close()
+	} else if !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	version, err := db.version(ctx)
+	if err != nil {
+		return err
+	}
+	if version > len(steps) {
+		return fault.New(fault.Conflict, "%s has format %d, but this Quiver reads up to %d: upgrade Quiver", path, version, len(steps))
+	}
+	if _, err := db.ExecContext(ctx, "PRAGMA journal_mode=WAL"); err != nil {
+		return err
+	}
+	return db.Write(ctx, func(tx *sqlx.Tx) error {
+		for _, step := range steps[version:] {
+			script, err := fs.ReadFile(migrations, step)
+			if err != nil {
+				return err
+			}
+			if _, err := tx.ExecContext(ctx, string(script)); err != nil {
+				return fmt.Errorf("%s: %w", step, err)
+			}
+		}
+		_, err := tx.ExecContext(ctx, fmt.Sprintf("PRAGMA user_version=%d", len(steps)))
+		return err
+	})
+}
+
+// Write runs fn in a transaction that holds the write lock from its start.
+func (db *DB) Write(ctx context.Context, fn func(*sqlx.Tx) error) error {
+	tx, err := db.BeginTxx(ctx, nil)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = tx.Rollback() }()
+	if err := fn(tx); err != nil {
+		return err
+	}
+	return tx.Commit()
+}
+
+// Scrub removes deleted and overwritten rows from the store's files. The main
+// file zeroes them by itself; the log keeps them until it is emptied.
+func (db *DB) Scrub(ctx context.Context) error {
+	var busy, frames, moved int
+	if err := db.QueryRowContext(ctx, "PRAGMA wal_checkpoint(TRUNCATE)").Scan(&busy, &frames, &moved); err != nil {
+		return err
+	}
+	if busy != 0 {
+		return fault.New(fault.Unavailable, "another process is reading the store, so old values remain in its log: run the command again")
+	}
+	return nil
+}

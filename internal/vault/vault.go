@@ -1,0 +1,232 @@
+// Package vault owns the secrets.
+//
+// secrets.db holds each value sealed with AES-256-GCM, as a random nonce and
+// the ciphertext, with the secret's name as associated data. The key comes from
+// $QUIVER_VAULT_KEY, else from the file vault.key, which holds one key a line:
+// two only while a rotation is under way.
+package vault
+
+import (
+	"context"
+	"crypto/cipher"
+	"database/sql"
+	"embed"
+	"errors"
+	"regexp"
+	"sync"
+	"time"
+
+	"github.com/jmoiron/sqlx"
+
+	"github.com/quiver/quiver/internal/fault"
+	"github.com/quiver/quiver/internal/home"
+	"github.com/quiver/quiver/internal/store"
+)
+
+// MaxValueBytes leaves room for the backup of a large agent config.
+const MaxValueBytes = 128 << 20
+
+//go:embed migrations
+var migrations embed.FS
+
+var validName = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_./:@-]*$`)
+})
+
+// Vault is the secrets of one home. It touches no file until it is used.
+type Vault struct {
+	home    *home.Home
+	changes *home.Changes
+
+	mu  sync.Mutex
+	db  *store.DB
+	key cipher.AEAD // the last key that fitted
+}
+
+// Entry describes a secret without its value.
+type Entry struct {
+	Name    string    `json:"name"`
+	Updated time.Time `json:"updated"`
+}
+
+// New returns the vault of h.
+func New(h *home.Home, changes *home.Changes) *Vault {
+	return &Vault{home: h, changes: changes}
+}
+
+// Close releases the store.
+func (v *Vault) Close() error {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if v.db == nil {
+		return nil
+	}
+	return v.db.Close()
+}
+
+// exclusively keeps every other process out, so that the key file and the
+// store are always seen in step.
+func (v *Vault) exclusively(ctx context.Context, fn func() error) error {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	unlock, err := home.Lock(ctx, v.home.Path("vault.lock"))
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	if v.db == nil {
+		if v.db, err = store.Open(ctx, v.home.Path("secrets.db"), migrations); err != nil {
+			return err
+		}
+	}
+	return fn()
+}
+
+// CheckName refuses a name that could not be written in a {vault:NAME} reference.
+func CheckName(name string) error {
+	if len(name) > 300 || !validName().MatchString(name) {
+		return fault.New(fault.Invalid, "a secret's name has up to 300 letters, digits and _ . / : @ -")
+	}
+	return nil
+}
+
+// Set stores or replaces a secret.
+func (v *Vault) Set(ctx context.Context, name, value string) error {
+	if err := CheckName(name); err != nil {
+		return err
+	}
+	if len(value) > MaxValueBytes {
+		return fault.New(fault.Invalid, "a secret holds at most %d MiB", MaxValueBytes>>20)
+	}
+	defer v.changes.Announce()
+	return v.exclusively(ctx, func() error {
+		key, err := v.keyForWriting(ctx)
+		if err != nil {
+			return err
+		}
+		_, err = v.db.ExecContext(ctx, `INSERT OR REPLACE INTO secrets VALUES (?, ?, ?)`,
+			name, key.Seal(nil, nil, []byte(value), []byte(name)), time.Now().Unix())
+		return err
+	})
+}
+
+// Get returns a secret's value, or a fault.NotFound.
+func (v *Vault) Get(ctx context.Context, name string) (value string, err error) {
+	err = v.exclusively(ctx, func() error {
+		var sealed []byte
+		err := v.db.GetContext(ctx, &sealed, `SELECT sealed FROM secrets WHERE name = ?`, name)
+		if errors.Is(err, sql.ErrNoRows) {
+			return fault.New(fault.NotFound, "the vault has no secret %q: store it with `quiver vault set %s`", name, name)
+		} else if err != nil {
+			return err
+		}
+		key, err := v.currentKey(ctx)
+		if err != nil {
+			return err
+		}
+		plain, err := unseal(key, name, sealed)
+		value = string(plain)
+		return err
+	})
+	return value, err
+}
+
+func unseal(key cipher.AEAD, name string, sealed []byte) ([]byte, error) {
+	plain, err := key.Open(nil, nil, sealed, []byte(name))
+	if err != nil {
+		return nil, fault.New(fault.Unavailable, "the secret %q is damaged: store it again with `quiver vault set %s`", name, name)
+	}
+	return plain, nil
+}
+
+// List names the secrets in order. It needs no key.
+func (v *Vault) List(ctx context.Context) ([]Entry, error) {
+	var rows []struct {
+		Name    string
+		Updated int64
+	}
+	err := v.exclusively(ctx, func() error {
+		return v.db.SelectContext(ctx, &rows, `SELECT name, updated FROM secrets ORDER BY name`)
+	})
+	entries := make([]Entry, len(rows))
+	for i, row := range rows {
+		entries[i] = Entry{Name: row.Name, Updated: time.Unix(row.Updated, 0).UTC()}
+	}
+	return entries, err
+}
+
+// Remove deletes a secret, or returns a fault.NotFound. It needs no key.
+func (v *Vault) Remove(ctx context.Context, name string) error {
+	defer v.changes.Announce()
+	return v.exclusively(ctx, func() error {
+		result, err := v.db.ExecContext(ctx, `DELETE FROM secrets WHERE name = ?`, name)
+		if err != nil {
+			return err
+		}
+		if n, _ := result.RowsAffected(); n == 0 {
+			return fault.New(fault.NotFound, "the vault has no secret %q: see `quiver vault list`", name)
+		}
+		return v.db.Scrub(ctx)
+	})
+}
+
+// Rotate seals every secret under a new key, all or none. With a key file it
+// makes the key itself, and replacement must be empty. With $QUIVER_VAULT_KEY,
+// replacement is what that variable will hold from now on.
+func (v *Vault) Rotate(ctx context.Context, replacement string) error {
+	fromFile := v.home.VaultKey == ""
+	if fromFile != (replacement == "") {
+		return fault.New(fault.Invalid, "a new key is given exactly when $%s is in use", home.VaultKeyVariable)
+	}
+	return v.exclusively(ctx, func() error {
+		old, err := v.keyForWriting(ctx)
+		if err != nil {
+			return err
+		}
+		if fromFile {
+			// Until the commit is durable, the file must open either state.
+			replacement = newKeyText()
+			known, err := v.keyTexts()
+			if err != nil {
+				return err
+			}
+			if err := v.writeKeyFile(append(known, replacement)...); err != nil {
+				return err
+			}
+		}
+		if err := v.db.Write(ctx, func(tx *sqlx.Tx) error { return reseal(ctx, tx, old, replacement) }); err != nil {
+			return err
+		}
+		if !fromFile {
+			v.home.VaultKey = replacement
+		} else if err := v.writeKeyFile(replacement); err != nil {
+			return err
+		}
+		return v.db.Scrub(ctx)
+	})
+}
+
+func reseal(ctx context.Context, tx *sqlx.Tx, old cipher.AEAD, keyText string) error {
+	key, err := installKey(ctx, tx, keyText)
+	if err != nil {
+		return err
+	}
+	var rows []struct {
+		Name   string
+		Sealed []byte
+	}
+	if err := tx.SelectContext(ctx, &rows, `SELECT name, sealed FROM secrets`); err != nil {
+		return err
+	}
+	for _, row := range rows {
+		plain, err := unseal(old, row.Name, row.Sealed)
+		if err != nil {
+			return err
+		}
+		sealed := key.Seal(nil, nil, plain, []byte(row.Name))
+		if _, err := tx.ExecContext(ctx, `UPDATE secrets SET sealed = ? WHERE name = ?`, sealed, row.Name); err != nil {
+			return err
+		}
+	}
+	return nil
+}
