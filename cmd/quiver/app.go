@@ -1,0 +1,53 @@
+package main
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/quiver/quiver/internal/home"
+	"github.com/quiver/quiver/internal/registry"
+	"github.com/quiver/quiver/internal/vault"
+)
+
+// app is the global flags, and the ground that a command stands on once it runs.
+type app struct {
+	homeFlag    string
+	projectFlag string
+
+	home     *home.Home
+	changes  *home.Changes
+	vault    *vault.Vault
+	registry *registry.Registry
+}
+
+// run makes a command's RunE, which opens the home first. Help and completion do not.
+func (a *app) run(fn func(ctx context.Context, args []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		if err := a.open(cmd.Context()); err != nil {
+			return err
+		}
+		return fn(cmd.Context(), args)
+	}
+}
+
+func (a *app) open(ctx context.Context) (err error) {
+	if a.home, err = home.Open(a.homeFlag); err != nil {
+		return err
+	}
+	if a.changes, err = a.home.Changes(); err != nil {
+		return err
+	}
+	a.vault = vault.New(a.home, a.changes)
+	a.registry, err = registry.Open(ctx, a.home, a.changes)
+	return err
+}
+
+func (a *app) close() {
+	if a.registry != nil {
+		_ = a.registry.Close()
+	}
+	if a.vault != nil {
+		_ = a.vault.Close()
+	}
+}

@@ -1,0 +1,102 @@
+// Command quiver gives every coding agent the same MCP servers.
+//
+// A file here holds the commands of one noun, which parse, call an engine and
+// print. Results go to stdout and everything else to stderr.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/quiver/quiver/servers/toolkit"
+)
+
+// exitCode ends the process with a status and no further message.
+type exitCode int
+
+func (c exitCode) Error() string { return fmt.Sprintf("exit status %d", int(c)) }
+
+func main() { os.Exit(run()) }
+
+func run() int {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	// The first signal asks for a tidy end, and a second one forces it.
+	context.AfterFunc(ctx, stop)
+	a := &app{}
+	defer a.close()
+	err := rootCommand(a).ExecuteContext(ctx)
+	if code, ok := errors.AsType[exitCode](err); ok {
+		return int(code)
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "quiver:", err)
+		return 1
+	}
+	return 0
+}
+
+func rootCommand(a *app) *cobra.Command {
+	root := &cobra.Command{
+		Use:           "quiver",
+		Short:         "One set of MCP servers for every coding agent",
+		Version:       toolkit.Version(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.PersistentFlags().StringVar(&a.homeFlag, "home", "", "Quiver's folder (default $QUIVER_HOME, else ~/.quiver)")
+	root.PersistentFlags().StringVar(&a.projectFlag, "project", "", "the project's folder (default: the git repository around the working directory)")
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
+	})
+	root.AddGroup(&cobra.Group{ID: ownerGroup, Title: "Commands:"}, &cobra.Group{ID: serverGroup, Title: "Servers, which agents start:"})
+	addGroup(root, ownerGroup,
+		vaultCommand(a),
+		serveCommand(a),
+		versionCommand(),
+	)
+	for _, server := range ownServers {
+		addGroup(root, serverGroup, server.command(a))
+	}
+	return root
+}
+
+const ownerGroup, serverGroup = "owner", "server"
+
+func addGroup(root *cobra.Command, group string, commands ...*cobra.Command) {
+	for _, command := range commands {
+		command.GroupID = group
+	}
+	root.AddCommand(commands...)
+}
+
+// noun returns a command that only holds others. Cobra's own would answer a
+// mistyped one with help and exit 0.
+func noun(use, short string, verbs ...*cobra.Command) *cobra.Command {
+	cmd := &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
+	cmd.AddCommand(verbs...)
+	return cmd
+}
+
+// takes refuses a wrong number of arguments with the command's usage, and
+// without repeating them: one may be a secret.
+func takes(least, most int) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if len(args) < least || len(args) > most {
+			return fmt.Errorf("usage: %s", cmd.UseLine())
+		}
+		return nil
+	}
+}
+
+func versionCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "version", Short: "Print the version", Args: takes(0, 0),
+		Run: func(*cobra.Command, []string) { fmt.Println("quiver", toolkit.Version()) },
+	}
+}

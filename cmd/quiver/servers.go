@@ -1,0 +1,68 @@
+package main
+
+import (
+	"context"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/quiver/quiver/internal/registry"
+	"github.com/quiver/quiver/servers/toolkit"
+)
+
+// ownServers are the servers that Quiver implements. Each gets its subcommand,
+// its routes under `quiver serve`, `quiver call`, the schema test and a page in
+// the tool reference.
+var ownServers = []ownServer{}
+
+type ownServer struct {
+	// name gives the subcommand NAME-mcp and the entry quiver-NAME.
+	name  string
+	short string
+	// everyAgent makes `quiver setup` register it.
+	everyAgent bool
+	// flags adds flags of its own. It may be nil.
+	flags func(*pflag.FlagSet, *serverOptions)
+	// open must be quick and touch no file: an agent is waiting for tools/list.
+	open func(*app, serverOptions) *toolkit.Server
+}
+
+// serverOptions are the values of the servers' own flags.
+type serverOptions struct {
+	agent string
+}
+
+// entry is the server's row in the registry.
+func (s ownServer) entry() registry.Server {
+	return registry.Server{
+		Name: registry.ReservedPrefix + s.name, Transport: registry.Stdio, Enabled: true, Builtin: true,
+		Args: []registry.Value{registry.Value(s.name + "-mcp")},
+	}
+}
+
+// answersTo accepts graph, graph-mcp and quiver-graph alike.
+func (s ownServer) answersTo(name string) bool {
+	name = strings.TrimPrefix(strings.TrimPrefix(name, registry.ReservedPrefix), "mcp-")
+	return strings.TrimSuffix(name, "-mcp") == s.name
+}
+
+func (s ownServer) command(a *app) *cobra.Command {
+	var (
+		options   serverOptions
+		transport transportFlags
+	)
+	cmd := &cobra.Command{
+		Use: s.name + "-mcp", Short: s.short, Args: takes(0, 0),
+		RunE: a.run(func(ctx context.Context, _ []string) error {
+			server := s.open(a, options)
+			defer server.Shutdown()
+			return transport.serve(ctx, a, server)
+		}),
+	}
+	transport.register(cmd.Flags())
+	if s.flags != nil {
+		s.flags(cmd.Flags(), &options)
+	}
+	return cmd
+}

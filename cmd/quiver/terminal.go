@@ -1,0 +1,151 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+	"unicode"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+	"golang.org/x/text/encoding"
+	xunicode "golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+const maxSecretBytes = 1 << 20
+
+// stdin reads text as any editor or shell saves it.
+var stdin = bufio.NewReader(transform.NewReader(os.Stdin, xunicode.BOMOverride(encoding.Nop.NewDecoder())))
+
+func onTerminal() bool { return term.IsTerminal(int(os.Stdin.Fd())) }
+
+// say writes a line that is not a result.
+func say(format string, args ...any) { fmt.Fprintf(os.Stderr, format+"\n", args...) }
+
+// count writes "1 tool" or "2 tools".
+func count(n int, thing string) string {
+	if n == 1 {
+		return "1 " + thing
+	}
+	return fmt.Sprintf("%d %ss", n, thing)
+}
+
+// visible keeps text that an agent or a server wrote from driving the terminal.
+func visible(text string) string {
+	var out strings.Builder
+	for _, r := range text {
+		if r != '\n' && r != '\t' && (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)) {
+			out.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
+		} else {
+			out.WriteRune(r)
+		}
+	}
+	return out.String()
+}
+
+func jsonFlag(cmd *cobra.Command, asJSON *bool) *cobra.Command {
+	cmd.Flags().BoolVar(asJSON, "json", false, "print JSON")
+	return cmd
+}
+
+func printJSON(value any) error {
+	encoder := json.NewEncoder(os.Stdout)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(value)
+}
+
+// printTable aligns rows, of which the first is the heading.
+func printTable(rows [][]string) error {
+	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	for _, row := range rows {
+		fmt.Fprintln(table, visible(strings.Join(row, "\t")))
+	}
+	return table.Flush()
+}
+
+// await lets Ctrl-C end a read from the terminal, which no context can.
+func await(ctx context.Context, read func() (string, error)) (string, error) {
+	type outcome struct {
+		text string
+		err  error
+	}
+	done := make(chan outcome, 1)
+	go func() {
+		text, err := read()
+		done <- outcome{text, err}
+	}()
+	select {
+	case o := <-done:
+		return o.text, o.err
+	case <-ctx.Done():
+		return "", errors.New("interrupted")
+	}
+}
+
+// errNoTerminal is confirm's refusal to take an answer from a pipe.
+var errNoTerminal = errors.New("this needs a yes from the owner, on a terminal")
+
+// confirm asks y/N. It fails without a terminal, so an agent's shell call cannot answer.
+func confirm(ctx context.Context, question string) (bool, error) {
+	if !onTerminal() {
+		return false, errNoTerminal
+	}
+	fmt.Fprintf(os.Stderr, "%s [y/N] ", question)
+	answer, err := await(ctx, func() (string, error) { return bufio.NewReader(os.Stdin).ReadString('\n') })
+	if err != nil && !errors.Is(err, io.EOF) {
+		return false, err
+	}
+	answer = strings.ToLower(strings.TrimSpace(answer))
+	return answer == "y" || answer == "yes", nil
+}
+
+// readSecrets reads one value for each label from hidden prompts. Without a
+// terminal, one secret is all of stdin and several are a line each.
+func readSecrets(ctx context.Context, labels ...string) ([]string, error) {
+	values := make([]string, len(labels))
+	for i, label := range labels {
+		value, err := readSecret(ctx, label, len(labels) > 1)
+		if err != nil {
+			return nil, err
+		}
+		if values[i] = strings.TrimRight(value, "\r\n"); values[i] == "" {
+			return nil, fmt.Errorf("no value for %s: type it at the prompt, or pipe it to stdin", label)
+		}
+	}
+	return values, nil
+}
+
+func readSecret(ctx context.Context, label string, oneLine bool) (string, error) {
+	fd := int(os.Stdin.Fd())
+	if state, err := term.GetState(fd); err == nil {
+		defer term.Restore(fd, state) //nolint:errcheck // brings the echo back after Ctrl-C
+		fmt.Fprintf(os.Stderr, "%s (hidden): ", label)
+		defer say("")
+		return await(ctx, func() (string, error) {
+			value, err := term.ReadPassword(fd)
+			return string(value), err
+		})
+	}
+	return await(ctx, func() (string, error) {
+		var value []byte
+		for len(value) <= maxSecretBytes {
+			c, err := stdin.ReadByte()
+			if errors.Is(err, io.EOF) || oneLine && c == '\n' {
+				return string(value), nil
+			} else if err != nil {
+				return "", err
+			}
+			value = append(value, c)
+		}
+		return "", fmt.Errorf("%s is longer than the limit of %d MiB", label, maxSecretBytes>>20)
+	})
+}

@@ -1,0 +1,91 @@
+// Package quivertest runs the built binary, in a scratch HOME and a cleared
+// environment, for tests and benchmarks.
+package quivertest
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"runtime/debug"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/quiver/quiver/internal/home"
+)
+
+// Root is the checkout's folder.
+func Root() string {
+	_, file, _, _ := runtime.Caller(0)
+	return filepath.Dir(filepath.Dir(filepath.Dir(file)))
+}
+
+var builds sync.Map
+
+// Build compiles a program of this module, such as "./cmd/quiver", and returns
+// its path. It has the race detector if the caller has.
+func Build(program string) (string, error) {
+	once, _ := builds.LoadOrStore(program, sync.OnceValues(func() (string, error) {
+		flavour, race := "plain", "-race=false"
+		if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+			flavour, race = "race", "-race"
+		}
+		path := filepath.Join(Root(), "bin", flavour, filepath.Base(program))
+		return path, exclusively(path+".lock", "go", "build", race, "-o", path, program)
+	}))
+	return once.(func() (string, error))()
+}
+
+// exclusively runs a command in the checkout, while the tests of other packages wait.
+func exclusively(lock string, command ...string) error {
+	unlock, err := home.Lock(context.Background(), lock)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	cmd := exec.Command(command[0], command[1:]...)
+	cmd.Dir = Root()
+	if output, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("%s: %w\n%s", strings.Join(command, " "), err, output)
+	}
+	return nil
+}
+
+// NPM installs packages, each given as NAME@VERSION, under .tools, and returns
+// their node_modules folder. It puts Node 24 or later on this process's PATH.
+func NPM(packages ...string) (string, error) {
+	tools := filepath.Join(Root(), ".tools")
+	lock := filepath.Join(tools, "install.lock")
+	if err := needNode(tools, lock); err != nil {
+		return "", err
+	}
+	modules := filepath.Join(tools, "npm", "node_modules")
+	missing := slices.DeleteFunc(slices.Clone(packages), func(spec string) bool {
+		at := strings.LastIndex(spec, "@")
+		manifest, _ := os.ReadFile(filepath.Join(modules, spec[:at], "package.json"))
+		return strings.Contains(string(manifest), `"version": "`+spec[at+1:]+`"`)
+	})
+	if len(missing) == 0 {
+		return modules, nil
+	}
+	return modules, exclusively(lock, append([]string{"npm", "install", "--ignore-scripts", "--save-exact", "--prefix", filepath.Dir(modules)}, missing...)...)
+}
+
+func needNode(tools, lock string) error {
+	const wanted = 24
+	version, _ := exec.Command("node", "-p", "parseInt(process.versions.node)").Output()
+	if major, _ := strconv.Atoi(strings.TrimSpace(string(version))); major >= wanted {
+		return nil
+	}
+	prefix := filepath.Join(tools, "node")
+	if _, err := os.Stat(filepath.Join(prefix, "bin", "node")); err != nil {
+		if err := exclusively(lock, "micromamba", "create", "-y", "-p", prefix, "-c", "conda-forge", "nodejs="+strconv.Itoa(wanted)); err != nil {
+			return fmt.Errorf("this needs Node %d, or micromamba to install it: %w", wanted, err)
+		}
+	}
+	return os.Setenv("PATH", filepath.Join(prefix, "bin")+string(os.PathListSeparator)+os.Getenv("PATH"))
+}

@@ -1,0 +1,250 @@
+// Package host serves any Handler on stdio, SSE or Streamable HTTP, in every
+// protocol revision.
+//
+// It owns framing, connections, cancellation and what differs between the
+// revisions, and hands each message on as raw bytes. mcp-go's own transports
+// decode and encode again, reorder progress and cancel at EOF, so servers reach
+// mcp-go through its message handler instead (see package toolkit).
+package host
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"sync"
+
+	"github.com/mark3labs/mcp-go/mcp"
+
+	"github.com/quiver/quiver/internal/rpc"
+)
+
+// maxRunning bounds the requests that one connection has under way.
+const maxRunning = 10_000
+
+// errWithdrawn ends a request that its client no longer wants an answer to.
+var errWithdrawn = errors.New("the client cancelled the request")
+
+// Handler is an MCP server.
+type Handler interface {
+	// Handle answers a request; an *rpc.Error reaches the client as it is.
+	// It is also given notifications, which have no ID, and must not block on them.
+	Handle(ctx context.Context, request *Request) (json.RawMessage, error)
+}
+
+// route is the way back to the client for one incoming message.
+type route interface {
+	// send writes a message that comes before the response.
+	send(message []byte) error
+	// finish is called once, with the response or with nil if none is due.
+	finish(response rpc.Message)
+}
+
+// Conn is one client's connection: a stdio process, an SSE stream, an HTTP
+// session, or all the stateless HTTP requests of clients with one name.
+type Conn struct {
+	handler Handler
+	// push sends a message that belongs to no request.
+	push func(message []byte) error
+
+	ctx    context.Context
+	cancel context.CancelFunc
+	// hungUp ends when the client can send no more, though it may still read.
+	hungUp context.Context
+	hangUp context.CancelFunc
+	work   sync.WaitGroup
+	asked  rpc.Pending
+
+	mu        sync.Mutex
+	client    rpc.Client
+	handshake chan struct{} // closed when the last initialize has been answered
+	running   map[string]*Request
+	count     int
+	parked    map[string]*parked
+	listeners map[*listener]bool
+	cleanups  []func()
+}
+
+func newConn(ctx context.Context, handler Handler, push func([]byte) error) *Conn {
+	c := &Conn{handler: handler, push: push, running: map[string]*Request{}}
+	c.ctx, c.cancel = context.WithCancel(ctx)
+	c.hungUp, c.hangUp = context.WithCancel(c.ctx)
+	return c
+}
+
+// Context ends when the connection closes.
+func (c *Conn) Context() context.Context { return c.ctx }
+
+// OnClose runs cleanup when the connection has closed and its requests have ended.
+func (c *Conn) OnClose(cleanup func()) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.cleanups = append(c.cleanups, cleanup)
+}
+
+func (c *Conn) close() {
+	c.mu.Lock()
+	c.cancel()
+	c.mu.Unlock()
+	c.work.Wait()
+	c.mu.Lock()
+	cleanups := c.cleanups
+	c.cleanups = nil
+	c.mu.Unlock()
+	for _, cleanup := range cleanups {
+		cleanup()
+	}
+}
+
+// Ask puts a request to the client outside any request of its own, which only
+// revisions with a handshake allow.
+func (c *Conn) Ask(ctx context.Context, method string, params json.RawMessage) (json.RawMessage, error) {
+	return c.asked.Call(ctx, rpc.Message{Method: method, Params: params}, c.push)
+}
+
+// receive takes one frame from the client. Frames take effect in order, and
+// each request then runs on a goroutine of its own.
+func (c *Conn) receive(ctx context.Context, frame []byte, back route) {
+	raw, err := rpc.Clean(frame)
+	if err != nil {
+		back.finish(rpc.Message{Error: rpc.Errorf(rpc.CodeParse, "not JSON: %v", err)})
+		return
+	}
+	elements := rpc.Elements(raw)
+	if len(elements) == 0 {
+		c.receiveOne(ctx, raw, back)
+		return
+	}
+	if len(elements) > maxRunning {
+		back.finish(rpc.Message{Error: rpc.Errorf(rpc.CodeInvalidRequest, "a batch holds at most %d messages", maxRunning)})
+		return
+	}
+	all := &batch{route: back, left: len(elements)}
+	for _, element := range elements {
+		c.receiveOne(ctx, element, all)
+	}
+}
+
+func (c *Conn) receiveOne(ctx context.Context, raw json.RawMessage, back route) {
+	message, invalid := rpc.Parse(raw)
+	switch {
+	case invalid != nil:
+		back.finish(rpc.Message{ID: message.ID, Error: invalid})
+	case message.IsRequest():
+		if refusal := c.start(ctx, message, raw, back); refusal != nil {
+			back.finish(rpc.Message{ID: message.ID, Error: refusal})
+		}
+	case message.Method == "":
+		c.asked.Deliver(message)
+		back.finish(rpc.Message{})
+	default:
+		c.notified(message, raw)
+		back.finish(rpc.Message{})
+	}
+}
+
+func (c *Conn) notified(message rpc.Message, raw json.RawMessage) {
+	params := rpc.Split(message.Params)
+	c.mu.Lock()
+	client, cancelled := c.client, c.running[string(params.Get("requestId"))]
+	c.mu.Unlock()
+	if message.Method != "notifications/cancelled" {
+		_, _ = (&Request{Conn: c, Client: client, Method: message.Method, Params: params, Raw: raw}).handle(c.ctx)
+	} else if cancelled != nil {
+		cancelled.cancel(errWithdrawn)
+	}
+}
+
+func (c *Conn) start(ctx context.Context, message rpc.Message, raw json.RawMessage, back route) *rpc.Error {
+	r := &Request{Conn: c, ID: message.ID, Method: message.Method, Params: rpc.Split(message.Params), Raw: raw}
+	meta := r.Params.Object("_meta")
+	var refusal *rpc.Error
+	if r.Client, refusal = modernClient(r.Method, meta); refusal != nil {
+		return refusal
+	}
+	first := &leg{ctx: ctx, id: r.ID, back: back, progressToken: meta.Get("progressToken")}
+
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	switch {
+	case c.ctx.Err() != nil:
+		return rpc.Errorf(rpc.CodeInternal, "the server is shutting down")
+	case c.running[string(r.ID)] != nil:
+		return rpc.Errorf(rpc.CodeInvalidRequest, "a request with this id is still running")
+	case r.Client.Modern && isParkingTicket(r.Params.Text("requestState")):
+		return c.resume(r, first)
+	case c.count >= maxRunning:
+		return rpc.Errorf(rpc.CodeInternal, "%d requests are already running: wait for some to finish", maxRunning)
+	}
+	after, done := c.handshake, chan struct{}(nil)
+	if r.Method == "initialize" {
+		c.client = rpc.Client{
+			Revision:     mcp.NegotiateLegacyVersion(r.Params.Text("protocolVersion")),
+			Info:         r.Params.Get("clientInfo"),
+			Capabilities: r.Params.Get("capabilities"),
+		}
+		done = make(chan struct{})
+		c.handshake = done
+	}
+	if !r.Client.Modern {
+		r.Client = c.client
+	}
+	running, cancel := context.WithCancelCause(c.ctx)
+	r.cancel = cancel
+	r.attach(first)
+	c.count++
+	c.work.Go(func() {
+		// A script may send everything at once, and expects initialize to be answered first.
+		if after != nil {
+			<-after
+		}
+		r.run(running)
+		if done != nil {
+			close(done)
+		}
+	})
+	return nil
+}
+
+// batch collects the responses to an array of messages, which 2025-03-26 allows.
+type batch struct {
+	route
+	mu        sync.Mutex
+	left      int
+	responses []json.RawMessage
+}
+
+func (b *batch) finish(response rpc.Message) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if encoded := encode(response); encoded != nil {
+		b.responses = append(b.responses, encoded)
+	}
+	if b.left--; b.left > 0 {
+		return
+	}
+	if b.responses == nil {
+		b.route.finish(rpc.Message{})
+	} else {
+		b.route.finish(rpc.Message{Result: rpc.Array(b.responses)})
+	}
+}
+
+// encode gives nil where no response is due. A result without an id is the
+// array that answers a batch.
+func encode(response rpc.Message) []byte {
+	if response.ID == nil && response.Error == nil {
+		return response.Result
+	}
+	return response.JSON()
+}
+
+// stream is the route of transports that carry everything on one channel.
+type stream func(message []byte) error
+
+func (s stream) send(message []byte) error { return s(message) }
+
+func (s stream) finish(response rpc.Message) {
+	if encoded := encode(response); encoded != nil {
+		_ = s(encoded)
+	}
+}

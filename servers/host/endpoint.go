@@ -1,0 +1,171 @@
+package host
+
+import (
+	"context"
+	"errors"
+	"io"
+	"mime"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/quiver/quiver/internal/rpc"
+)
+
+const (
+	maxSessions = 20_000
+	// idleTime ends a session that has no request and no stream open: HTTP clients often just vanish.
+	idleTime = time.Hour
+	// backlogSize holds messages for a client that has not opened its stream yet.
+	backlogSize = 32
+)
+
+// Endpoint serves one Handler over HTTP, on both transports.
+type Endpoint struct {
+	ctx     context.Context
+	handler Handler
+
+	mu       sync.Mutex
+	sessions map[sessionKey]*session
+	closing  sync.WaitGroup
+}
+
+type sessionKind int
+
+const (
+	streamableSession sessionKind = iota
+	sseSession
+	statelessClient
+)
+
+type sessionKey struct {
+	kind sessionKind
+	id   string
+}
+
+type session struct {
+	*Conn
+	key sessionKey
+	// users and idle are guarded by Endpoint.mu.
+	users int
+	idle  *time.Timer
+
+	streamMu sync.Mutex
+	stream   *reply
+	backlog  [][]byte
+}
+
+// NewEndpoint returns an Endpoint whose connections end with ctx.
+func NewEndpoint(ctx context.Context, handler Handler) *Endpoint {
+	return &Endpoint{ctx: ctx, handler: handler, sessions: map[sessionKey]*session{}}
+}
+
+// Close ends every connection and waits for their cleanups.
+func (e *Endpoint) Close() {
+	e.mu.Lock()
+	for _, s := range e.sessions {
+		e.endLocked(s)
+	}
+	e.mu.Unlock()
+	e.closing.Wait()
+}
+
+// acquire finds or creates a session, and keeps it from expiring until release.
+// Without one, it has answered the request.
+func (e *Endpoint) acquire(w http.ResponseWriter, key sessionKey, create bool) *session {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	s := e.sessions[key]
+	switch {
+	case s != nil:
+	case !create:
+		refuse(w, http.StatusNotFound, nil, rpc.Errorf(rpc.CodeInvalidRequest, "unknown or expired session: connect again"))
+		return nil
+	case len(e.sessions) >= maxSessions:
+		refuse(w, http.StatusServiceUnavailable, nil, rpc.Errorf(rpc.CodeInternal, "the limit of %d sessions is reached", maxSessions))
+		return nil
+	default:
+		s = &session{key: key}
+		s.Conn = newConn(e.ctx, e.handler, s.pushToStream)
+		s.idle = time.AfterFunc(idleTime, func() { e.expire(s) })
+		e.sessions[key] = s
+	}
+	s.users++
+	return s
+}
+
+func (e *Endpoint) release(s *session) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if s.users--; e.sessions[s.key] == s {
+		s.idle.Reset(idleTime)
+	}
+}
+
+func (e *Endpoint) expire(s *session) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if s.users == 0 {
+		e.endLocked(s)
+	}
+}
+
+func (e *Endpoint) end(s *session) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.endLocked(s)
+}
+
+func (e *Endpoint) endLocked(s *session) {
+	if e.sessions[s.key] == s {
+		delete(e.sessions, s.key)
+		s.idle.Stop()
+		e.closing.Go(s.close)
+	}
+}
+
+func (s *session) pushToStream(message []byte) error {
+	s.streamMu.Lock()
+	defer s.streamMu.Unlock()
+	if s.stream != nil && s.stream.send(message) == nil {
+		return nil
+	}
+	if len(s.backlog) == backlogSize {
+		return errors.New("the client has no stream open")
+	}
+	s.backlog = append(s.backlog, message)
+	return nil
+}
+
+// holdStream makes out the session's stream until the client or the session goes.
+func (s *session) holdStream(r *http.Request, out *reply) {
+	s.streamMu.Lock()
+	s.stream = out
+	for _, message := range s.backlog {
+		_ = out.send(message)
+	}
+	s.backlog = nil
+	s.streamMu.Unlock()
+	out.wait(r.Context(), s.ctx.Done())
+}
+
+// readBody answers the request itself if it returns false.
+func readBody(w http.ResponseWriter, r *http.Request) ([]byte, bool) {
+	// A page cannot send this type without a preflight, which is never granted.
+	if kind, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); kind != "application/json" {
+		refuse(w, http.StatusUnsupportedMediaType, nil, rpc.Errorf(rpc.CodeInvalidRequest, "Content-Type must be application/json"))
+		return nil, false
+	}
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, rpc.MaxMessageBytes))
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+		refuse(w, http.StatusRequestEntityTooLarge, nil, rpc.Errorf(rpc.CodeInvalidRequest, "%v", rpc.ErrTooLarge))
+		return nil, false
+	}
+	if err == nil {
+		body, err = rpc.Clean(body)
+	}
+	if err != nil {
+		refuse(w, http.StatusBadRequest, nil, rpc.Errorf(rpc.CodeParse, "not JSON: %v", err))
+	}
+	return body, err == nil
+}

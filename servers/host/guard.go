@@ -1,0 +1,84 @@
+package host
+
+import (
+	"context"
+	"crypto/subtle"
+	"errors"
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+)
+
+// Guard decides which HTTP requests may reach a server.
+type Guard struct {
+	// Token is the bearer token that RequireToken asks for. Empty means none.
+	Token string
+	// Hosts are the DNS names that clients reach this machine by. localhost and
+	// IP addresses need no listing: a foreign page cannot rebind those.
+	Hosts []string
+}
+
+// CheckOrigin refuses a request that was sent to a foreign host name, or by a foreign page.
+func (g Guard) CheckOrigin(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		name := strings.ToLower((&url.URL{Host: r.Host}).Hostname())
+		if _, err := netip.ParseAddr(name); err != nil && name != "localhost" && !slices.Contains(g.Hosts, name) {
+			http.Error(w, "unknown Host: name it with --public-host", http.StatusForbidden)
+			return
+		}
+		for _, origin := range r.Header.Values("Origin") {
+			if page, err := url.Parse(origin); err != nil || !sameSite(page, &url.URL{Host: r.Host}) {
+				http.Error(w, "requests from pages of another origin are refused", http.StatusForbidden)
+				return
+			}
+		}
+		next.ServeHTTP(w, r)
+	})
+}
+
+func sameSite(a, b *url.URL) bool {
+	return strings.EqualFold(a.Host, b.Host) || a.Port() == b.Port() && isThisMachine(a.Hostname()) && isThisMachine(b.Hostname())
+}
+
+func isThisMachine(name string) bool {
+	return name == "localhost" || name == "127.0.0.1" || name == "::1"
+}
+
+// RequireToken refuses a request that lacks the bearer token.
+func (g Guard) RequireToken(next http.Handler) http.Handler {
+	if g.Token == "" {
+		return next
+	}
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+		if !strings.EqualFold(scheme, "Bearer") || subtle.ConstantTimeCompare([]byte(strings.TrimSpace(token)), []byte(g.Token)) != 1 {
+			w.Header().Set("WWW-Authenticate", "Bearer")
+			http.Error(w, "send the header Authorization: Bearer TOKEN, with $QUIVER_TOKEN or the token printed at start", http.StatusUnauthorized)
+			return
+		}
+		next.ServeHTTP(w, r)
+	})
+}
+
+// Serve answers on listener until ctx is done, then gives running requests a moment to end.
+func Serve(ctx context.Context, listener net.Listener, handler http.Handler) error {
+	server := &http.Server{Handler: handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute}
+	stopped := make(chan struct{})
+	stop := context.AfterFunc(ctx, func() {
+		defer close(stopped)
+		patience, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
+		defer cancel()
+		_ = server.Shutdown(patience)
+		_ = server.Close()
+	})
+	defer stop()
+	if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+		return err
+	}
+	<-stopped
+	return nil
+}

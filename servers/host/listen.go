@@ -1,0 +1,97 @@
+package host
+
+import (
+	"context"
+	"encoding/json"
+	"maps"
+	"slices"
+
+	"github.com/mark3labs/mcp-go/mcp"
+
+	"github.com/quiver/quiver/internal/rpc"
+)
+
+// listener is an open subscriptions/listen: the only way that a modern client
+// hears of changes.
+type listener struct {
+	request *Request
+	filter  mcp.SubscriptionFilter
+	// ready is closed once the acknowledgement, which must come first, is sent.
+	ready chan struct{}
+}
+
+func (l *listener) wants(method string, params rpc.Object) bool {
+	switch method {
+	case "notifications/tools/list_changed":
+		return l.filter.ToolsListChanged
+	case "notifications/prompts/list_changed":
+		return l.filter.PromptsListChanged
+	case "notifications/resources/list_changed":
+		return l.filter.ResourcesListChanged
+	case "notifications/resources/updated":
+		return slices.Contains(l.filter.ResourceSubscriptions, params.Text("uri"))
+	}
+	return false
+}
+
+func (l *listener) tagged(params rpc.Object) rpc.Object {
+	return params.With("_meta", params.Object("_meta").With(mcp.MetaKeySubscriptionID, l.request.ID).JSON())
+}
+
+// Notify sends a notification that belongs to no request, if the client has a way to hear it.
+func (c *Conn) Notify(method string, params rpc.Object) {
+	c.mu.Lock()
+	shookHands, listeners := c.client.Revision != "", slices.Collect(maps.Keys(c.listeners))
+	c.mu.Unlock()
+	if shookHands {
+		_ = c.push(rpc.Message{Method: method, Params: params.JSON()}.JSON())
+	}
+	for _, l := range listeners {
+		if l.wants(method, params) {
+			<-l.ready
+			l.request.Notify(method, l.tagged(params))
+		}
+	}
+}
+
+// listen shows a Handler only the older resources/subscribe and resources/unsubscribe.
+func (r *Request) listen(ctx context.Context) (json.RawMessage, error) {
+	c, l := r.Conn, &listener{request: r, ready: make(chan struct{})}
+	if err := json.Unmarshal(r.Params.Get("notifications"), &l.filter); err != nil {
+		return nil, rpc.Errorf(rpc.CodeInvalidParams, "notifications must say what to listen for")
+	}
+	l.filter.ResourceSubscriptions = slices.DeleteFunc(l.filter.ResourceSubscriptions, func(uri string) bool {
+		return r.relayAs(ctx, "resources/subscribe", uri) != nil
+	})
+	c.mu.Lock()
+	if c.listeners == nil {
+		c.listeners = map[*listener]bool{}
+	}
+	c.listeners[l] = true
+	c.mu.Unlock()
+	r.Notify(mcp.MethodNotificationSubscriptionsAcknowledged, l.tagged(rpc.Object{{Key: "notifications", Value: rpc.Encode(l.filter)}}))
+	close(l.ready)
+
+	select {
+	case <-ctx.Done():
+	case <-c.hungUp.Done():
+	}
+	c.mu.Lock()
+	delete(c.listeners, l)
+	unwatched := slices.Clone(l.filter.ResourceSubscriptions)
+	for other := range c.listeners {
+		unwatched = slices.DeleteFunc(unwatched, func(uri string) bool { return slices.Contains(other.filter.ResourceSubscriptions, uri) })
+	}
+	c.mu.Unlock()
+	for _, uri := range unwatched {
+		_ = r.relayAs(c.hungUp, "resources/unsubscribe", uri)
+	}
+	return l.tagged(nil).JSON(), nil
+}
+
+func (r *Request) relayAs(ctx context.Context, method, uri string) error {
+	params := rpc.Object{{Key: "uri", Value: rpc.String(uri)}}
+	raw := rpc.Message{ID: r.ID, Method: method, Params: params.JSON()}.JSON()
+	_, err := r.Conn.handler.Handle(ctx, &Request{Conn: r.Conn, Client: r.Client, ID: r.ID, Method: method, Params: params, Raw: raw})
+	return err
+}

@@ -1,0 +1,164 @@
+package host
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"runtime/debug"
+	"sync"
+
+	"github.com/quiver/quiver/internal/fault"
+	"github.com/quiver/quiver/internal/rpc"
+)
+
+// Request is one message from a client, and the way to talk back while it runs.
+type Request struct {
+	Conn   *Conn
+	Client rpc.Client
+	// ID is nil for a notification.
+	ID     json.RawMessage
+	Method string
+	Params rpc.Object
+	// Raw is the whole message.
+	Raw json.RawMessage
+
+	cancel context.CancelCauseFunc
+	// leg is guarded by Conn.mu. It is nil while the request is parked, and once it has ended.
+	leg *leg
+	// turn lets one question at a time park the request.
+	turn sync.Mutex
+}
+
+// leg is one request and response on the wire. A Request has several if it is parked and resumed.
+type leg struct {
+	// ctx ends if the client drops a stateless HTTP request, which is how it cancels.
+	ctx           context.Context
+	id            json.RawMessage
+	back          route
+	progressToken json.RawMessage
+	unwatch       func() bool
+}
+
+// attach is called with Conn.mu held.
+func (r *Request) attach(l *leg) {
+	r.leg = l
+	if l.ctx.Done() == nil {
+		r.Conn.running[string(l.id)] = r
+		return
+	}
+	// Stateless clients share a Conn, and their ids collide.
+	l.unwatch = context.AfterFunc(l.ctx, func() { r.cancel(errWithdrawn) })
+}
+
+// detach is called with Conn.mu held.
+func (r *Request) detach() *leg {
+	l := r.leg
+	r.leg = nil
+	if l != nil && l.unwatch != nil {
+		l.unwatch()
+	} else if l != nil {
+		delete(r.Conn.running, string(l.id))
+	}
+	return l
+}
+
+func (r *Request) currentLeg() *leg {
+	r.Conn.mu.Lock()
+	defer r.Conn.mu.Unlock()
+	return r.leg
+}
+
+func (r *Request) run(ctx context.Context) {
+	result, err := r.handle(ctx)
+	// A question that is still open is owed the retry that this result answers.
+	r.turn.Lock()
+	defer r.turn.Unlock()
+	r.Conn.mu.Lock()
+	last := r.detach()
+	r.Conn.count--
+	r.Conn.mu.Unlock()
+	withdrawn := errors.Is(context.Cause(ctx), errWithdrawn)
+	r.cancel(nil)
+	switch {
+	case last == nil:
+	case withdrawn:
+		last.back.finish(rpc.Message{})
+	case err != nil:
+		last.back.finish(rpc.Message{ID: last.id, Error: protocolError(r.Method, err)})
+	default:
+		last.back.finish(rpc.Message{ID: last.id, Result: forRevision(r, result)})
+	}
+}
+
+func (r *Request) handle(ctx context.Context) (result json.RawMessage, err error) {
+	defer Recover(&err)
+	if r.Client.Modern && r.Method == "subscriptions/listen" {
+		return r.listen(ctx)
+	}
+	return r.Conn.handler.Handle(ctx, r)
+}
+
+// Recover, deferred, turns a panic into an error that only the log shows.
+func Recover(err *error) {
+	if cause := recover(); cause != nil {
+		*err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
+	}
+}
+
+// Explain returns what the client may read of err, and logs an unexpected one.
+func Explain(during string, err error) string {
+	if fault.CodeOf(err) == fault.Internal && !errors.Is(err, context.Canceled) {
+		slog.Error(during, "error", err)
+	}
+	return fault.Message(err)
+}
+
+func protocolError(method string, err error) *rpc.Error {
+	if relayed, ok := errors.AsType[*rpc.Error](err); ok {
+		return relayed
+	}
+	code := rpc.CodeInternal
+	if kind := fault.CodeOf(err); kind == fault.Invalid || kind == fault.NotFound {
+		code = rpc.CodeInvalidParams
+	}
+	return &rpc.Error{Code: code, Message: Explain(method, err)}
+}
+
+// Describe returns what the client has said of itself.
+func (r *Request) Describe() rpc.Client { return r.Client }
+
+// Notify sends a notification about this request. It is written before Notify
+// returns, so it cannot arrive after the result. Progress is given the client's
+// token, and is dropped if the client asked for none.
+func (r *Request) Notify(method string, params rpc.Object) {
+	l := r.currentLeg()
+	if l == nil {
+		return
+	}
+	if method == "notifications/progress" {
+		if l.progressToken == nil {
+			return
+		}
+		params = params.With("progressToken", l.progressToken)
+	}
+	_ = l.back.send(rpc.Message{Method: method, Params: params.JSON()}.JSON())
+}
+
+// Ask puts an elicitation, sampling or roots request to the client, in
+// whichever way its revision allows, and waits for the answer.
+func (r *Request) Ask(ctx context.Context, method string, params json.RawMessage) (json.RawMessage, error) {
+	if !r.Client.Answers(method) {
+		return nil, rpc.Errorf(rpc.CodeNoMethod, "the client does not support %s", method)
+	}
+	if r.Client.Modern {
+		return r.park(ctx, method, params)
+	}
+	return r.Conn.asked.Call(ctx, rpc.Message{Method: method, Params: params}, func(message []byte) error {
+		if l := r.currentLeg(); l != nil && l.back.send(message) == nil {
+			return nil
+		}
+		return r.Conn.push(message)
+	})
+}

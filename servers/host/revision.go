@@ -1,0 +1,76 @@
+package host
+
+import (
+	"encoding/json"
+	"slices"
+
+	"github.com/mark3labs/mcp-go/mcp"
+
+	"github.com/quiver/quiver/internal/rpc"
+)
+
+var (
+	removedMethods   = []string{"initialize", "ping", "logging/setLevel", "resources/subscribe", "resources/unsubscribe"}
+	cacheableMethods = []string{"server/discover", "tools/list", "prompts/list", "resources/list", "resources/templates/list", "resources/read"}
+)
+
+// modernClient reads the client that a request describes. It is the zero
+// Client for the revisions that have a handshake.
+func modernClient(method string, meta rpc.Object) (rpc.Client, *rpc.Error) {
+	revision := meta.Text(mcp.MetaKeyProtocolVersion)
+	client := rpc.Client{
+		Modern:       true,
+		Revision:     revision,
+		Info:         meta.Get(mcp.MetaKeyClientInfo),
+		Capabilities: meta.Get(mcp.MetaKeyClientCapabilities),
+		LogLevel:     meta.Text(mcp.MetaKeyLogLevel),
+	}
+	switch {
+	case revision != "" && !mcp.IsValidProtocolVersion(revision):
+		return client, unsupportedRevision(revision)
+	case !mcp.IsModernProtocol(revision):
+		return rpc.Client{}, nil
+	case client.Capabilities == nil || client.Capabilities[0] != '{':
+		return client, rpc.Errorf(rpc.CodeInvalidParams, "_meta needs %s", mcp.MetaKeyClientCapabilities)
+	case slices.Contains(removedMethods, method):
+		return client, rpc.Errorf(rpc.CodeNoMethod, "revision %s has no %s", revision, method)
+	}
+	return client, nil
+}
+
+func unsupportedRevision(revision string) *rpc.Error {
+	return &rpc.Error{
+		Code:    mcp.UNSUPPORTED_PROTOCOL_VERSION,
+		Message: "unsupported protocol version",
+		Data: rpc.Object{
+			{Key: "supported", Value: rpc.Encode(mcp.ValidProtocolVersions)},
+			{Key: "requested", Value: rpc.String(revision)},
+		}.JSON(),
+	}
+}
+
+// forRevision adds the members that a modern client needs and a relayed result may lack.
+func forRevision(r *Request, result json.RawMessage) json.RawMessage {
+	if result == nil {
+		result = json.RawMessage("{}")
+	}
+	if !r.Client.Modern {
+		return result
+	}
+	members := rpc.Split(result)
+	given := len(members)
+	fill := func(key, value string) {
+		if members.Get(key) == nil {
+			members = append(members, rpc.Member{Key: key, Value: json.RawMessage(value)})
+		}
+	}
+	fill("resultType", `"complete"`)
+	if slices.Contains(cacheableMethods, r.Method) && members.Text("resultType") == "complete" {
+		fill("ttlMs", "0")
+		fill("cacheScope", `"private"`)
+	}
+	if len(members) == given {
+		return result
+	}
+	return members.JSON()
+}

@@ -1,0 +1,79 @@
+package host
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"sync"
+	"time"
+
+	"github.com/quiver/quiver/internal/rpc"
+)
+
+// grace is how long the requests that arrived before EOF have to finish.
+const grace = 5 * time.Second
+
+// ServeStream serves one client on newline-delimited JSON until in ends, out
+// breaks or ctx is done.
+func ServeStream(ctx context.Context, handler Handler, in io.Reader, out io.Writer) error {
+	var (
+		conn    *Conn
+		writing sync.Mutex
+	)
+	write := stream(func(message []byte) error {
+		writing.Lock()
+		defer writing.Unlock()
+		_, err := out.Write(append(message, '\n'))
+		if err != nil {
+			conn.cancel()
+		}
+		return err
+	})
+	conn = newConn(ctx, handler, write)
+
+	ended := make(chan error, 1)
+	go func() {
+		err := readFrames(conn, in, write)
+		conn.hangUp()
+		conn.asked.Fail(errors.New("the client has hung up"))
+		timer := time.AfterFunc(grace, conn.cancel)
+		defer timer.Stop()
+		conn.work.Wait()
+		ended <- err
+	}()
+	var err error
+	select {
+	case err = <-ended:
+	case <-conn.ctx.Done():
+	}
+
+	closed := make(chan struct{})
+	go func() {
+		conn.close()
+		close(closed)
+	}()
+	// A client that has stopped reading must not keep the process alive.
+	select {
+	case <-closed:
+	case <-time.After(grace):
+	}
+	return err
+}
+
+func readFrames(conn *Conn, in io.Reader, back stream) error {
+	for reader := bufio.NewReaderSize(in, 64<<10); ; {
+		line, err := rpc.ReadLine(reader)
+		switch {
+		case errors.Is(err, rpc.ErrTooLarge):
+			back.finish(rpc.Message{Error: rpc.Errorf(rpc.CodeInvalidRequest, "%v", err)})
+		case errors.Is(err, io.EOF):
+			return nil
+		case err != nil:
+			return err
+		case len(bytes.TrimSpace(line)) > 0:
+			conn.receive(context.Background(), line, back)
+		}
+	}
+}

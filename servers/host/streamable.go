@@ -1,0 +1,105 @@
+package host
+
+import (
+	"context"
+	"crypto/rand"
+	"net/http"
+
+	"github.com/mark3labs/mcp-go/mcp"
+
+	"github.com/quiver/quiver/internal/rpc"
+)
+
+// ServeStreamable speaks Streamable HTTP: with sessions up to 2025-11-25, stateless after.
+func (e *Endpoint) ServeStreamable(w http.ResponseWriter, r *http.Request) {
+	if r.Method == http.MethodPost {
+		e.post(w, r)
+		return
+	}
+	id := r.Header.Get(mcp.HeaderSessionID)
+	if id == "" || r.Method != http.MethodGet && r.Method != http.MethodDelete {
+		w.Header().Set("Allow", http.MethodPost)
+		http.Error(w, "this is an MCP endpoint: POST JSON-RPC to it", http.StatusMethodNotAllowed)
+		return
+	}
+	s := e.acquire(w, sessionKey{streamableSession, id}, false)
+	if s == nil {
+		return
+	}
+	defer e.release(s)
+	if r.Method == http.MethodDelete {
+		e.end(s)
+		return
+	}
+	out := newReply(w)
+	_ = out.event(":\n\n")
+	s.holdStream(r, out)
+}
+
+func (e *Endpoint) post(w http.ResponseWriter, r *http.Request) {
+	body, ok := readBody(w, r)
+	if !ok {
+		return
+	}
+	// A batch or an invalid message parses as empty here; the connection judges it.
+	message, _ := rpc.Parse(body)
+	params, out := rpc.Split(message.Params), newReply(w)
+	meta, revision := params.Object("_meta"), r.Header.Get(mcp.HeaderProtocolVersion)
+	key, create := sessionKey{streamableSession, r.Header.Get(mcp.HeaderSessionID)}, false
+	// Before 2026-07-28, a dropped request is not a cancelled one.
+	ctx := context.Background()
+
+	var refusal *rpc.Error
+	switch {
+	case mcp.IsModernProtocol(revision) || meta.Get(mcp.MetaKeyProtocolVersion) != nil:
+		refusal = checkHeaders(r.Header, message, params, meta)
+		key, create = sessionKey{statelessClient, meta.Object(mcp.MetaKeyClientInfo).Text("name")}, true
+		ctx, out.modern = r.Context(), true
+	case revision != "" && !mcp.IsValidProtocolVersion(revision):
+		refusal = unsupportedRevision(revision)
+	case message.Method == "initialize":
+		key.id, create = rand.Text(), true
+		w.Header().Set(mcp.HeaderSessionID, key.id)
+	case key.id == "":
+		refusal = rpc.Errorf(rpc.CodeInvalidRequest, "send initialize first, then the %s header that it returns", mcp.HeaderSessionID)
+	}
+	if refusal != nil {
+		refuse(w, http.StatusBadRequest, message.ID, refusal)
+		return
+	}
+	if s := e.acquire(w, key, create); s != nil {
+		defer e.release(s)
+		s.receive(ctx, body, out)
+		out.wait(r.Context(), nil)
+	}
+}
+
+// checkHeaders holds a modern request's headers to its body, since proxies route by them.
+func checkHeaders(header http.Header, message rpc.Message, params, meta rpc.Object) *rpc.Error {
+	if !message.IsRequest() {
+		if message.Method == "" {
+			return rpc.Errorf(rpc.CodeInvalidRequest, "the body must be one JSON-RPC request")
+		}
+		return nil
+	}
+	revision := meta.Text(mcp.MetaKeyProtocolVersion)
+	if revision == "" {
+		return rpc.Errorf(rpc.CodeInvalidParams, "_meta needs %s", mcp.MetaKeyProtocolVersion)
+	}
+	if header.Get(mcp.HeaderProtocolVersion) != revision {
+		return rpc.Errorf(mcp.HEADER_MISMATCH, "the %s header must match the revision in _meta", mcp.HeaderProtocolVersion)
+	}
+	if !mcp.IsValidProtocolVersion(revision) || !mcp.IsModernProtocol(revision) {
+		return unsupportedRevision(revision)
+	}
+	err := mcp.ValidateStandardHeadersFunc(header.Get, revision, mcp.MCPMethod(message.Method), func() (string, bool) {
+		if message.Method == "resources/read" {
+			return params.Text("uri"), true
+		}
+		return params.Text("name"), true
+	})
+	if err != nil {
+		return rpc.Errorf(mcp.HEADER_MISMATCH, "%v", err)
+	}
+	return nil
+}

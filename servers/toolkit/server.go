@@ -1,0 +1,129 @@
+package toolkit
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/mark3labs/mcp-go/mcp"
+	"github.com/mark3labs/mcp-go/server"
+
+	"github.com/quiver/quiver/internal/rpc"
+	"github.com/quiver/quiver/servers/host"
+)
+
+// Server is a set of tools served by mcp-go. It is shared by every connection.
+// Making one must cost nothing: a store or an index is opened by the first call.
+type Server struct {
+	Name string
+	// Instructions is asked at each handshake. It may be nil.
+	Instructions func(ctx context.Context) string
+	Tools        []Tool
+	// Options declare capabilities other than tools.
+	Options []server.ServerOption
+	// Methods answer requests and notifications ahead of mcp-go.
+	Methods map[string]func(ctx context.Context, request *host.Request) (json.RawMessage, error)
+	// Close releases what the calls opened. It may be nil.
+	Close func()
+
+	once sync.Once
+	mcp  *server.MCPServer
+}
+
+// Fixed returns Instructions that never change.
+func Fixed(instructions string) func(context.Context) string {
+	return func(context.Context) string { return instructions }
+}
+
+// Version is the version of this build.
+func Version() string {
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" && info.Main.Version != "(devel)" {
+		return info.Main.Version
+	}
+	return "devel"
+}
+
+func (s *Server) build() {
+	s.mcp = server.NewMCPServer(s.Name, Version(), append(s.Options, server.WithToolCapabilities(false))...)
+	for _, tool := range s.Tools {
+		s.mcp.AddTool(tool.Definition(), func(ctx context.Context, _ mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+			text, err := tool.callText(ctx)
+			if err != nil {
+				return mcp.NewToolResultError(host.Explain(tool.Name, err)), nil
+			}
+			return mcp.NewToolResultText(text), nil
+		})
+	}
+}
+
+// callText reads the arguments from the wire, because mcp-go's copy has rounded big integers.
+func (t Tool) callText(ctx context.Context) (text string, err error) {
+	defer host.Recover(&err)
+	return t.text(ctx, RequestOf(ctx).Params.Get("arguments"))
+}
+
+func (t Tool) callRelay(ctx context.Context, request *host.Request) (json.RawMessage, error) {
+	result, err := t.relay(ctx, request)
+	if _, relayed := errors.AsType[*rpc.Error](err); err != nil && !relayed {
+		return ErrorResult(host.Explain(t.Name, err)), nil
+	}
+	return result, err
+}
+
+// Handle implements host.Handler.
+func (s *Server) Handle(ctx context.Context, request *host.Request) (json.RawMessage, error) {
+	if method := s.Methods[request.Method]; method != nil {
+		return method(ctx, request)
+	}
+	if request.ID == nil {
+		return nil, nil
+	}
+	if request.Method == "tools/call" {
+		name := request.Params.Text("name")
+		i := slices.IndexFunc(s.Tools, func(t Tool) bool { return t.Name == name })
+		if i < 0 {
+			return nil, s.unknownTool(name)
+		}
+		if s.Tools[i].relay != nil {
+			return s.Tools[i].callRelay(ctx, request)
+		}
+	}
+	s.once.Do(s.build)
+	switch response := s.mcp.HandleMessage(context.WithValue(ctx, requestKey{}, request), request.Raw).(type) {
+	case mcp.JSONRPCResponse:
+		return s.withInstructions(ctx, request.Method, rpc.Encode(response.Result)), nil
+	case mcp.JSONRPCError:
+		failure := &rpc.Error{Code: response.Error.Code, Message: response.Error.Message}
+		if response.Error.Data != nil {
+			failure.Data = rpc.Encode(response.Error.Data)
+		}
+		return nil, failure
+	}
+	return nil, rpc.Errorf(rpc.CodeInvalidRequest, "a request cannot have a result")
+}
+
+func (s *Server) unknownTool(name string) error {
+	names := make([]string, len(s.Tools))
+	for i, tool := range s.Tools {
+		names[i] = tool.Name
+	}
+	return rpc.Errorf(rpc.CodeInvalidParams, "no tool is named %.100q; there are %s", name, strings.Join(names, ", "))
+}
+
+func (s *Server) withInstructions(ctx context.Context, method string, result json.RawMessage) json.RawMessage {
+	if s.Instructions == nil || method != "initialize" && method != "server/discover" {
+		return result
+	}
+	return rpc.Split(result).With("instructions", rpc.String(s.Instructions(ctx))).JSON()
+}
+
+// Shutdown calls Close if there is one.
+func (s *Server) Shutdown() {
+	if s.Close != nil {
+		s.Close()
+	}
+}

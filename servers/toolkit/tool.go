@@ -1,0 +1,126 @@
+// Package toolkit is how a tool is declared: once, from a typed input struct,
+// which gives its schema, its validation and its page in the reference.
+//
+// An input's fields take these tags:
+//
+//	json:"name"            a required argument; with omitempty, an optional one
+//	desc:"..."             what the model reads of it
+//	enum:"a,b"             a string's values
+//	min:"1" max:"50"       a number's bounds
+//	type:"string"          the type shown for a json.RawMessage, which takes any value
+package toolkit
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"reflect"
+	"slices"
+	"sync"
+
+	"github.com/mark3labs/mcp-go/mcp"
+
+	"github.com/quiver/quiver/internal/fault"
+	"github.com/quiver/quiver/internal/rpc"
+	"github.com/quiver/quiver/internal/schema"
+	"github.com/quiver/quiver/servers/host"
+)
+
+// Effect is the most that a call can do. Every tool must state it.
+type Effect int
+
+// The effects, mildest first.
+const (
+	// Reads changes nothing.
+	Reads Effect = iota + 1
+	// Adds changes something, but destroys nothing.
+	Adds
+	// Destroys may overwrite or delete.
+	Destroys
+)
+
+// Spec is what an agent is told of a tool, besides its input.
+type Spec struct {
+	Name        string
+	Description string
+	Effect      Effect
+	// Idempotent says that repeating a call changes nothing more.
+	Idempotent bool
+	// OpenWorld says that it reaches beyond Quiver's state, the project or one database.
+	OpenWorld bool
+}
+
+// Tool is a declaration together with its handler.
+type Tool struct {
+	Spec
+	input reflect.Type
+	// Exactly one of these is set.
+	text  func(ctx context.Context, arguments json.RawMessage) (string, error)
+	relay func(ctx context.Context, request *host.Request) (json.RawMessage, error)
+}
+
+// New declares a tool that answers with text. Its handler sees only valid
+// arguments. An error becomes an isError result with fault.Message.
+func New[In any](spec Spec, handle func(ctx context.Context, in In) (string, error)) Tool {
+	input := reflect.TypeFor[In]()
+	validator := sync.OnceValues(func() (*schema.Schema, error) {
+		return schema.Compile(rpc.Encode(structSchema(input, forValidator)))
+	})
+	return Tool{Spec: spec, input: input, text: func(ctx context.Context, arguments json.RawMessage) (string, error) {
+		compiled, err := validator()
+		if err != nil {
+			return "", err
+		}
+		if arguments, err = normalize(arguments); err != nil {
+			return "", err
+		}
+		if err := compiled.Check(arguments); err != nil {
+			return "", err
+		}
+		var in In
+		if err := json.Unmarshal(arguments, &in); err != nil {
+			if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+				return "", fault.New(fault.Invalid, "bad arguments: %s: %s is not a plain 64-bit integer", mismatch.Field, mismatch.Value)
+			}
+			return "", err
+		}
+		return handle(ctx, in)
+	}}
+}
+
+// NewRelay declares a tool whose request and result are passed on as bytes.
+// In gives only its schema: the handler checks the arguments itself.
+func NewRelay[In any](spec Spec, handle func(ctx context.Context, request *host.Request) (json.RawMessage, error)) Tool {
+	return Tool{Spec: spec, input: reflect.TypeFor[In](), relay: handle}
+}
+
+// normalize drops the nulls that some models send for arguments they do not use.
+func normalize(arguments json.RawMessage) (json.RawMessage, error) {
+	members := rpc.Split(arguments)
+	if members == nil && arguments != nil {
+		return nil, fault.New(fault.Invalid, "bad arguments: they must be a JSON object")
+	}
+	return slices.DeleteFunc(members, func(m rpc.Member) bool { return string(m.Value) == "null" }).JSON(), nil
+}
+
+// Definition is the tool as tools/list shows it. It leaves out the hints that
+// the protocol gives no meaning for a read-only tool, and a false idempotentHint.
+func (t Tool) Definition() mcp.Tool {
+	if t.Effect == 0 {
+		panic("toolkit: " + t.Name + " does not state its Effect")
+	}
+	definition := mcp.NewToolWithRawSchema(t.Name, t.Description, rpc.Encode(structSchema(t.input, forAgents)))
+	definition.Annotations = mcp.ToolAnnotation{ReadOnlyHint: new(t.Effect == Reads), OpenWorldHint: new(t.OpenWorld)}
+	if t.Effect != Reads {
+		definition.Annotations.DestructiveHint = new(t.Effect == Destroys)
+		if t.Idempotent {
+			definition.Annotations.IdempotentHint = new(true)
+		}
+	}
+	return definition
+}
+
+// ErrorResult is the result of a call that failed, for a model to read.
+func ErrorResult(message string) json.RawMessage {
+	return rpc.Encode(mcp.NewToolResultError(message))
+}
