@@ -21,8 +21,9 @@ var migrations embed.FS
 
 // Registry is the registry of one home.
 type Registry struct {
-	db      *store.DB
-	changes *home.Changes
+	db       *store.DB
+	changes  *home.Changes
+	editLock string
 }
 
 // Open opens or creates the registry of h.
@@ -31,7 +32,7 @@ func Open(ctx context.Context, h *home.Home, changes *home.Changes) (*Registry, 
 	if err != nil {
 		return nil, err
 	}
-	return &Registry{db: db, changes: changes}, nil
+	return &Registry{db: db, changes: changes, editLock: h.Path("edit.lock")}, nil
 }
 
 // Close releases the store.
@@ -100,13 +101,20 @@ func saveServer(ctx context.Context, tx *sqlx.Tx, server Server) error {
 	return err
 }
 
-// Add saves a new server. A name that is taken is a fault.Conflict.
+func checkFree(ctx context.Context, q sqlx.QueryerContext, name string) error {
+	_, err := readServer(ctx, q, name)
+	if err == nil {
+		return fault.New(fault.Conflict, "a server named %s exists: change it with `quiver mcp edit %[1]s`, or choose another name", name)
+	} else if fault.CodeOf(err) == fault.NotFound {
+		return nil
+	}
+	return err
+}
+
+// Add saves a new server as it is: Create is for one that may hold secrets. A name that is taken is a fault.Conflict.
 func (r *Registry) Add(ctx context.Context, server Server) error {
 	return r.write(ctx, func(tx *sqlx.Tx) error {
-		_, err := readServer(ctx, tx, server.Name)
-		if err == nil {
-			return fault.New(fault.Conflict, "a server named %s exists: change it with `quiver mcp edit %[1]s`, or choose another name", server.Name)
-		} else if fault.CodeOf(err) != fault.NotFound {
+		if err := checkFree(ctx, tx, server.Name); err != nil {
 			return err
 		}
 		return saveServer(ctx, tx, server)

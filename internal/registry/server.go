@@ -78,17 +78,28 @@ func (s Server) Wrappable() bool {
 // References returns the names that the server's values refer to in source, sorted.
 func (s Server) References(source Source) []string {
 	var names []string
-	values := slices.Concat([]Value{s.Command, s.Cwd, s.URL}, s.Args,
-		slices.Collect(maps.Values(s.Env)), slices.Collect(maps.Values(s.Headers)))
-	for _, value := range values {
-		for _, part := range value.Parts() {
-			if part.Source == source {
-				names = append(names, part.Text)
-			}
+	for _, part := range s.parts() {
+		if part.Source == source {
+			names = append(names, part.Text)
 		}
 	}
 	slices.Sort(names)
 	return slices.Compact(names)
+}
+
+func (s Server) parts() []Part {
+	var parts []Part
+	for _, value := range slices.Concat([]Value{s.Command, s.Cwd, s.URL}, s.Args,
+		slices.Collect(maps.Values(s.Env)), slices.Collect(maps.Values(s.Headers))) {
+		parts = append(parts, value.Parts()...)
+	}
+	return parts
+}
+
+// StartsLike reports whether both servers are started or reached in the same way.
+func (s Server) StartsLike(other Server) bool {
+	return s.Transport == other.Transport && s.Command == other.Command && s.Cwd == other.Cwd && s.URL == other.URL &&
+		slices.Equal(s.Args, other.Args) && maps.Equal(s.Env, other.Env) && maps.Equal(s.Headers, other.Headers)
 }
 
 // CheckName refuses a name that the owner may not give to a server.

@@ -1,0 +1,101 @@
+package main
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/quiver/quiver/internal/registry"
+)
+
+func mcpCommand(a *app) *cobra.Command {
+	var asJSON bool
+	return noun("mcp", "Add MCP servers once, for every agent",
+		addCommand(a),
+		editCommand(a),
+		jsonFlag(&cobra.Command{
+			Use: "list", Short: "List the servers", Args: takes(0, 0),
+			RunE: a.run(func(ctx context.Context, _ []string) error { return a.listServers(ctx, asJSON) }),
+		}, &asJSON),
+		&cobra.Command{
+			Use: "remove NAME", Short: "Take a server out of every agent, and delete it with its secrets", Args: takes(1, 1),
+			RunE: a.run(func(ctx context.Context, args []string) error { return a.removeServer(ctx, args[0]) }),
+		},
+		&cobra.Command{
+			Use: "enable NAME", Short: "Give a server back to every agent", Args: takes(1, 1),
+			RunE: a.run(func(ctx context.Context, args []string) error { return a.switchServer(ctx, args[0], true) }),
+		},
+		&cobra.Command{
+			Use: "disable NAME", Short: "Take a server out of every agent, and keep its settings", Args: takes(1, 1),
+			RunE: a.run(func(ctx context.Context, args []string) error { return a.switchServer(ctx, args[0], false) }),
+		},
+	)
+}
+
+func (a *app) listServers(ctx context.Context, asJSON bool) error {
+	servers, err := a.registry.Servers(ctx)
+	switch {
+	case err != nil:
+		return err
+	case asJSON:
+		return printJSON(servers)
+	case len(servers) == 0:
+		say("No servers yet. Add one with `quiver mcp add`, or bring in your agents' with `quiver mcp import`.")
+		return nil
+	}
+	rows := [][]string{{"NAME", "STATE", "TRANSPORT", "RUNS"}}
+	for _, server := range servers {
+		rows = append(rows, []string{server.Name, stateOf(server), string(server.Transport), target(server)})
+	}
+	return printTable(rows)
+}
+
+func stateOf(server registry.Server) string {
+	if server.Enabled {
+		return "enabled"
+	}
+	return "disabled"
+}
+
+// target is the server's URL or command line, after the names of its variables.
+func target(server registry.Server) string {
+	var words []string
+	for _, name := range slices.Sorted(maps.Keys(server.Env)) {
+		words = append(words, name+"=…")
+	}
+	if server.Builtin {
+		server.Command = "quiver"
+	}
+	for _, value := range append([]registry.Value{server.Command + server.URL}, server.Args...) {
+		word := string(value)
+		if word == "" || strings.ContainsAny(word, " \t\n\"'") {
+			word = strconv.Quote(word)
+		}
+		words = append(words, word)
+	}
+	return strings.Join(words, " ")
+}
+
+func (a *app) removeServer(ctx context.Context, name string) error {
+	if err := a.registry.Delete(ctx, a.vault, name); err != nil {
+		return err
+	}
+	say("Removed %s.", name)
+	return nil
+}
+
+func (a *app) switchServer(ctx context.Context, name string, enabled bool) error {
+	server, err := a.registry.Update(ctx, name, func(s *registry.Server) error {
+		s.Enabled = enabled
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	say("%s is %s.", name, stateOf(server))
+	return nil
+}

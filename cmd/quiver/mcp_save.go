@@ -1,0 +1,238 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/quiver/quiver/internal/fault"
+	"github.com/quiver/quiver/internal/registry"
+)
+
+const valuesHelp = `A value may refer to a variable as {env:NAME} or {env:NAME:-default}, and to a secret as {vault:NAME}.
+Whatever looks like a secret is moved to the vault, but only --secret keeps it out of your shell's history.`
+
+// serverFlags are the settings that add and edit share.
+type serverFlags struct {
+	set *pflag.FlagSet
+
+	env, headers, secrets, unset []string
+	cwd, url                     string
+	sse, wrap, asJSON            bool
+	timeouts                     registry.Timeouts
+}
+
+func (f *serverFlags) register(cmd *cobra.Command) *cobra.Command {
+	f.set = cmd.Flags()
+	defaults := registry.Timeouts{}.OrDefaults()
+	f.set.StringArrayVar(&f.env, "env", nil, "a variable of a local server, as `K=V`")
+	f.set.StringArrayVar(&f.headers, "header", nil, "a header of a remote server, as `K=V`")
+	f.set.StringArrayVar(&f.secrets, "secret", nil, "the `NAME` of a variable or header whose value is read from a hidden prompt or stdin")
+	f.set.StringVar(&f.cwd, "cwd", "", "the `DIR` that a local server starts in (default: the agent's)")
+	f.set.StringVar(&f.url, "url", "", "the `URL` of a remote server")
+	f.set.BoolVar(&f.sse, "sse", false, "the URL speaks SSE, not Streamable HTTP")
+	f.set.BoolVar(&f.wrap, "wrap", true, "let it stand behind quiver-mcp-lazy")
+	f.set.DurationVar(&f.timeouts.Call, "timeout", 0, fmt.Sprintf("how long a call may take (default %s)", defaults.Call))
+	f.set.DurationVar(&f.timeouts.Start, "start-timeout", 0, fmt.Sprintf("how long starting may take (default %s)", defaults.Start))
+	f.set.DurationVar(&f.timeouts.List, "list-timeout", 0, fmt.Sprintf("how long listing its tools may take (default %s)", defaults.List))
+	cmd.DisableFlagsInUseLine = true
+	cmd.Long = cmd.Short + ".\n\n" + valuesHelp
+	cmd.Args = func(cmd *cobra.Command, args []string) error {
+		if dash := cmd.ArgsLenAtDash(); dash != 1 && (dash != -1 || len(args) != 1) {
+			return fmt.Errorf("usage: %s", cmd.UseLine())
+		}
+		return nil
+	}
+	return jsonFlag(cmd, &f.asJSON)
+}
+
+func addCommand(a *app) *cobra.Command {
+	var f serverFlags
+	return f.register(&cobra.Command{
+		Use: "add NAME [flags] (--url URL | -- COMMAND [ARG...])", Short: "Add a server to every agent",
+		Example: "  quiver mcp add github --secret GITHUB_TOKEN -- npx -y @modelcontextprotocol/server-github\n" +
+			"  quiver mcp add tracker --url https://tracker.example/mcp --secret Authorization",
+		RunE: a.run(func(ctx context.Context, args []string) error { return a.addServer(ctx, &f, args[0], args[1:]) }),
+	})
+}
+
+func editCommand(a *app) *cobra.Command {
+	var f serverFlags
+	cmd := f.register(&cobra.Command{
+		Use: "edit NAME [flags] [-- COMMAND [ARG...]]", Short: "Change the settings that are given, and keep the rest",
+		RunE: a.run(func(ctx context.Context, args []string) error { return a.editServer(ctx, &f, args[0], args[1:]) }),
+	})
+	f.set.StringArrayVar(&f.unset, "unset", nil, "the `NAME` of a variable or header to drop")
+	return cmd
+}
+
+func (a *app) addServer(ctx context.Context, f *serverFlags, name string, command []string) error {
+	if err := registry.CheckName(name); err != nil {
+		return err
+	}
+	draft := registry.Draft{Server: registry.Server{Name: name, Transport: registry.Stdio, Enabled: true}}
+	secrets, err := f.askSecrets(ctx, draft, command)
+	if err != nil {
+		return err
+	}
+	if err := f.apply(&draft, command, secrets); err != nil {
+		return err
+	}
+	server, err := a.registry.Create(ctx, a.vault, draft)
+	if err != nil {
+		return err
+	}
+	say("Added %s.", name)
+	return a.afterSave(ctx, f, registry.Server{}, server)
+}
+
+func (a *app) editServer(ctx context.Context, f *serverFlags, name string, command []string) error {
+	before, err := a.registry.Server(ctx, name)
+	if err != nil {
+		return err
+	}
+	secrets, err := f.askSecrets(ctx, registry.Draft{Server: before}, command)
+	if err != nil {
+		return err
+	}
+	server, err := a.registry.Edit(ctx, a.vault, name, func(draft *registry.Draft) error { return f.apply(draft, command, secrets) })
+	if err != nil {
+		return err
+	}
+	say("Saved %s.", name)
+	return a.afterSave(ctx, f, before, server)
+}
+
+func (a *app) afterSave(_ context.Context, f *serverFlags, before, server registry.Server) error {
+	for _, secret := range server.References(registry.FromVault) {
+		if !slices.Contains(before.References(registry.FromVault), secret) {
+			say("It takes %s from the vault.", secret)
+		}
+	}
+	if f.asJSON {
+		return printJSON(server)
+	}
+	return nil
+}
+
+// askSecrets tries the flags on a copy first, so that nobody types a secret for nothing.
+func (f *serverFlags) askSecrets(ctx context.Context, trial registry.Draft, command []string) ([]string, error) {
+	if err := f.apply(&trial, command, make([]string, len(f.secrets))); err != nil {
+		return nil, err
+	}
+	return readSecrets(ctx, f.secrets...)
+}
+
+func (f *serverFlags) apply(d *registry.Draft, command, secrets []string) error {
+	if d.Builtin {
+		return fault.New(fault.Invalid, "%s is built in and has no settings: it can be enabled, disabled or removed", d.Name)
+	}
+	if err := f.applyTarget(&d.Server, command); err != nil {
+		return err
+	}
+	var err error
+	if d.Env, err = withPairs(d.Env, "env", f.env); err != nil {
+		return err
+	}
+	if d.Headers, err = withPairs(d.Headers, "header", f.headers); err != nil {
+		return err
+	}
+	for _, name := range f.unset {
+		size := len(d.Env) + len(d.Headers)
+		delete(d.Env, name)
+		maps.DeleteFunc(d.Headers, func(header string, _ registry.Value) bool { return strings.EqualFold(header, name) })
+		if size == len(d.Env)+len(d.Headers) {
+			return fmt.Errorf("%s has no variable or header %q", d.Name, name)
+		}
+	}
+	for i, name := range f.secrets {
+		if strings.ContainsAny(name, "=: ") {
+			return errors.New("--secret takes only a name: the value is read from a hidden prompt or stdin")
+		}
+		d.SetSecret(name, secrets[i])
+	}
+	f.set.Visit(func(flag *pflag.Flag) {
+		switch flag.Name {
+		case "wrap":
+			d.NoWrap = !f.wrap
+		case "timeout":
+			d.Timeouts.Call = f.timeouts.Call
+		case "start-timeout":
+			d.Timeouts.Start = f.timeouts.Start
+		case "list-timeout":
+			d.Timeouts.List = f.timeouts.List
+		}
+	})
+	return d.Validate()
+}
+
+// applyTarget sets what is run or reached. A server that changes sides drops the other side's settings.
+func (f *serverFlags) applyTarget(s *registry.Server, command []string) error {
+	switch {
+	case len(command) > 0 && f.set.Changed("url"):
+		return errors.New("give a command or --url, not both")
+	case len(command) > 0:
+		s.Transport, s.URL, s.Headers, s.Args = registry.Stdio, "", nil, nil
+		if s.Command = registry.Value(command[0]); strings.Contains(command[0], "/") {
+			s.Command = absolute(command[0])
+		}
+		for _, arg := range command[1:] {
+			s.Args = append(s.Args, registry.Value(arg))
+		}
+	case f.set.Changed("url"):
+		if s.URL = registry.Value(f.url); s.Transport == registry.Stdio {
+			s.Transport, s.Command, s.Args, s.Cwd, s.Env = registry.HTTP, "", nil, "", nil
+		}
+	}
+	if f.set.Changed("cwd") {
+		s.Cwd = absolute(f.cwd)
+	}
+	if f.set.Changed("sse") {
+		if s.Transport == registry.Stdio {
+			return errors.New("--sse needs --url")
+		}
+		if s.Transport = registry.HTTP; f.sse {
+			s.Transport = registry.SSE
+		}
+	}
+	return nil
+}
+
+// absolute pins a path to this shell's folder: agents start servers in other ones.
+func absolute(path string) registry.Value {
+	if rest, ok := strings.CutPrefix(path+"/", "~/"); ok {
+		return registry.Value(filepath.Join("{env:HOME}", rest))
+	}
+	if full, err := filepath.Abs(path); err == nil && path != "" && !strings.HasPrefix(path, "{") {
+		path = full
+	}
+	return registry.Value(path)
+}
+
+// withPairs returns a copy of values with K=V pairs set. A header may also be given as "K: V".
+func withPairs(values map[string]registry.Value, flag string, pairs []string) (map[string]registry.Value, error) {
+	out := map[string]registry.Value{}
+	maps.Copy(out, values)
+	for _, pair := range pairs {
+		key, value, ok := strings.Cut(pair, "=")
+		if flag == "header" {
+			if strings.Contains(key, ":") {
+				key, value, ok = strings.Cut(pair, ":")
+			}
+			value = strings.TrimSpace(value)
+			maps.DeleteFunc(out, func(header string, _ registry.Value) bool { return strings.EqualFold(header, key) })
+		}
+		if !ok {
+			return nil, fmt.Errorf("--%s takes K=V; to pass on a variable, write K={env:K}", flag)
+		}
+		out[key] = registry.Value(value)
+	}
+	return out, nil
+}
