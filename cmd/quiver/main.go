@@ -58,12 +58,14 @@ func rootCommand(a *app) *cobra.Command {
 	addGroup(root, ownerGroup,
 		mcpCommand(a),
 		vaultCommand(a),
+		callCommand(a),
 		serveCommand(a),
 		versionCommand(),
 	)
 	for _, server := range ownServers {
 		addGroup(root, serverGroup, server.command(a))
 	}
+	addGroup(root, serverGroup, proxyCommand(a))
 	return root
 }
 

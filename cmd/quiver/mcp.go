@@ -17,6 +17,7 @@ func mcpCommand(a *app) *cobra.Command {
 	return noun("mcp", "Add MCP servers once, for every agent",
 		addCommand(a),
 		editCommand(a),
+		toolsCommand(a),
 		jsonFlag(&cobra.Command{
 			Use: "list", Short: "List the servers", Args: takes(0, 0),
 			RunE: a.run(func(ctx context.Context, _ []string) error { return a.listServers(ctx, asJSON) }),

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -8,7 +9,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/quiver/quiver/internal/fault"
+	"github.com/quiver/quiver/internal/upstream"
 	"github.com/quiver/quiver/servers/host"
+	"github.com/quiver/quiver/servers/proxy"
 )
 
 func serveCommand(a *app) *cobra.Command {
@@ -52,13 +55,17 @@ func (l *listening) exampleCall() string {
     --json '{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"2025-11-25"}}'`, l.url, authorization)
 }
 
-// openServer finds a server by any name that a person might call it by.
-func (a *app) openServer(_ context.Context, name string) (host.Handler, func(), error) {
+// openServer finds a registered server, else one of Quiver's own by any name that a person might call it.
+func (a *app) openServer(ctx context.Context, name string) (host.Handler, func(), error) {
+	registered, err := a.registry.Server(ctx, name)
+	if err == nil && !registered.Builtin {
+		return proxy.New(a.hub(), name, upstream.Options{}), func() {}, nil
+	}
 	for _, own := range ownServers {
 		if own.answersTo(name) {
 			server := own.open(a, serverOptions{})
 			return server, server.Shutdown, nil
 		}
 	}
-	return nil, nil, fault.New(fault.NotFound, "no server is named %q", name)
+	return nil, nil, cmp.Or(err, fault.New(fault.NotFound, "this Quiver has no server %s", name))
 }

@@ -14,7 +14,9 @@ import (
 // ownServers are the servers that Quiver implements. Each gets its subcommand,
 // its routes under `quiver serve`, `quiver call`, the schema test and a page in
 // the tool reference.
-var ownServers = []ownServer{}
+var ownServers = []ownServer{
+	lazyServer,
+}
 
 type ownServer struct {
 	// name gives the subcommand NAME-mcp and the entry quiver-NAME.

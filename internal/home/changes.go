@@ -1,9 +1,11 @@
 package home
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"sync/atomic"
+	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -46,3 +48,20 @@ func (c *Changes) Count() uint64 { return c.count.Load() }
 
 // Announce tells every process of an edit that has been committed.
 func (c *Changes) Announce() { c.count.Add(1) }
+
+// Follow calls changed at once, and soon after each later edit, until ctx ends.
+func (c *Changes) Follow(ctx context.Context, changed func()) {
+	ticker := time.NewTicker(500 * time.Millisecond)
+	defer ticker.Stop()
+	for seen := c.Count() - 1; ; {
+		if now := c.Count(); now != seen {
+			seen = now
+			changed()
+		}
+		select {
+		case <-ticker.C:
+		case <-ctx.Done():
+			return
+		}
+	}
+}

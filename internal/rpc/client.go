@@ -23,3 +23,8 @@ func (c Client) Answers(method string) bool {
 	capability, _, _ := strings.Cut(method, "/")
 	return Split(c.Capabilities).Get(capability) != nil
 }
+
+// MayAsk reports whether a server may ask a modern client questions during a request of this method.
+func MayAsk(method string) bool {
+	return method == "tools/call" || method == "prompts/get" || method == "resources/read"
+}

@@ -29,6 +29,15 @@ func Errorf(code int, format string, args ...any) *Error {
 	return &Error{Code: code, Message: fmt.Sprintf(format, args...)}
 }
 
+// ErrorOf returns an error that has been decoded elsewhere. data may be nil.
+func ErrorOf(code int, message string, data any) *Error {
+	e := &Error{Code: code, Message: message}
+	if data != nil {
+		e.Data = Encode(data)
+	}
+	return e
+}
+
 func (e *Error) Error() string { return e.Message }
 
 // Message is a request, a notification or a response.

@@ -9,6 +9,7 @@ import (
 	"io"
 	"strconv"
 	"sync"
+	"time"
 )
 
 // MaxMessageBytes bounds one message on any transport.
@@ -46,17 +47,35 @@ type Pending struct {
 	failure error
 }
 
-// Unsent wraps the failure of a request that never left this process.
-type Unsent struct{ error }
+type unsent struct{ error }
 
-// NotSent marks err as an Unsent.
-func NotSent(err error) error { return Unsent{err} }
+func (u unsent) Unwrap() error { return u.error }
 
-func (u Unsent) Unwrap() error { return u.error }
+// NotSent marks err as the failure of a request that the other side never acted on.
+func NotSent(err error) error { return unsent{err} }
+
+// WasNotSent reports whether err has that mark.
+func WasNotSent(err error) bool {
+	_, marked := errors.AsType[unsent](err)
+	return marked
+}
+
+// Send writes one message.
+type Send func(ctx context.Context, message []byte) error
+
+// Cancel tells the other side that a request is cancelled. It does not wait
+// for a side that has stopped reading.
+func Cancel(ctx context.Context, id json.RawMessage, send Send) {
+	go func() {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
+		defer cancel()
+		_ = send(ctx, Message{Method: "notifications/cancelled", Params: Object{{"requestId", id}}.JSON()}.JSON())
+	}()
+}
 
 // Call gives request an id, sends it and waits for its response. If ctx ends
 // first, the other side is told that the request is cancelled.
-func (p *Pending) Call(ctx context.Context, request Message, send func([]byte) error) (json.RawMessage, error) {
+func (p *Pending) Call(ctx context.Context, request Message, send Send) (json.RawMessage, error) {
 	p.mu.Lock()
 	if p.failure != nil {
 		defer p.mu.Unlock()
@@ -71,7 +90,7 @@ func (p *Pending) Call(ctx context.Context, request Message, send func([]byte) e
 	p.mu.Unlock()
 
 	request.ID = json.RawMessage(id)
-	if err := send(request.JSON()); err != nil {
+	if err := send(ctx, request.JSON()); err != nil {
 		p.take(id)
 		return nil, err
 	}
@@ -83,8 +102,7 @@ func (p *Pending) Call(ctx context.Context, request Message, send func([]byte) e
 		return response.Outcome()
 	case <-ctx.Done():
 		p.take(id)
-		cancelled := Message{Method: "notifications/cancelled", Params: Object{{"requestId", request.ID}}.JSON()}
-		go send(cancelled.JSON()) //nolint:errcheck // a side that has stopped reading must not hold us up
+		Cancel(ctx, request.ID, send)
 		return nil, context.Cause(ctx)
 	}
 }

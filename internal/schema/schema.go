@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
+	"github.com/santhosh-tekuri/jsonschema/v6/kind"
 	"golang.org/x/text/language"
 	"golang.org/x/text/message"
 
@@ -57,6 +58,9 @@ func (s *Schema) Check(arguments json.RawMessage) error {
 		return err
 	}
 	problems := describe(invalid, message.NewPrinter(language.English))
+	if problems == nil {
+		return nil
+	}
 	slices.Sort(problems)
 	if problems = slices.Compact(problems); len(problems) > maxProblems {
 		problems = append(problems[:maxProblems], fmt.Sprintf("and %d more", len(problems)-maxProblems))
@@ -68,7 +72,8 @@ func describe(invalid *jsonschema.ValidationError, printer *message.Printer) (pr
 	for _, cause := range invalid.Causes {
 		problems = append(problems, describe(cause, printer)...)
 	}
-	if problems != nil {
+	// Older drafts assert formats, but servers are commonly laxer than that.
+	if _, isFormat := invalid.ErrorKind.(*kind.Format); isFormat || len(invalid.Causes) > 0 {
 		return problems
 	}
 	problem := invalid.ErrorKind.LocalizedString(printer)

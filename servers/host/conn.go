@@ -98,7 +98,7 @@ func (c *Conn) close() {
 // Ask puts a request to the client outside any request of its own, which only
 // revisions with a handshake allow.
 func (c *Conn) Ask(ctx context.Context, method string, params json.RawMessage) (json.RawMessage, error) {
-	return c.asked.Call(ctx, rpc.Message{Method: method, Params: params}, c.push)
+	return c.asked.Call(ctx, rpc.Message{Method: method, Params: params}, func(_ context.Context, message []byte) error { return c.push(message) })
 }
 
 // receive takes one frame from the client. Frames take effect in order, and

@@ -30,7 +30,7 @@ type parked struct {
 func isParkingTicket(state string) bool { return strings.HasPrefix(state, ticketPrefix) }
 
 func (r *Request) park(ctx context.Context, method string, params json.RawMessage) (json.RawMessage, error) {
-	if r.Method != "tools/call" && r.Method != "prompts/get" && r.Method != "resources/read" {
+	if !rpc.MayAsk(r.Method) {
 		return nil, rpc.NotSent(errors.New("the client cannot be asked during " + r.Method))
 	}
 	question := rpc.Object{{Key: "method", Value: rpc.String(method)}}.With("params", params).JSON()

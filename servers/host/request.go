@@ -155,7 +155,7 @@ func (r *Request) Ask(ctx context.Context, method string, params json.RawMessage
 	if r.Client.Modern {
 		return r.park(ctx, method, params)
 	}
-	return r.Conn.asked.Call(ctx, rpc.Message{Method: method, Params: params}, func(message []byte) error {
+	return r.Conn.asked.Call(ctx, rpc.Message{Method: method, Params: params}, func(_ context.Context, message []byte) error {
 		if l := r.currentLeg(); l != nil && l.back.send(message) == nil {
 			return nil
 		}

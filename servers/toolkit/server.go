@@ -26,13 +26,16 @@ type Server struct {
 	// Options declare capabilities other than tools.
 	Options []server.ServerOption
 	// Methods answer requests and notifications ahead of mcp-go.
-	Methods map[string]func(ctx context.Context, request *host.Request) (json.RawMessage, error)
+	Methods map[string]Method
 	// Close releases what the calls opened. It may be nil.
 	Close func()
 
 	once sync.Once
 	mcp  *server.MCPServer
 }
+
+// Method answers a message with raw JSON.
+type Method func(ctx context.Context, request *host.Request) (json.RawMessage, error)
 
 // Fixed returns Instructions that never change.
 func Fixed(instructions string) func(context.Context) string {
@@ -97,11 +100,7 @@ func (s *Server) Handle(ctx context.Context, request *host.Request) (json.RawMes
 	case mcp.JSONRPCResponse:
 		return s.withInstructions(ctx, request.Method, rpc.Encode(response.Result)), nil
 	case mcp.JSONRPCError:
-		failure := &rpc.Error{Code: response.Error.Code, Message: response.Error.Message}
-		if response.Error.Data != nil {
-			failure.Data = rpc.Encode(response.Error.Data)
-		}
-		return nil, failure
+		return nil, rpc.ErrorOf(response.Error.Code, response.Error.Message, response.Error.Data)
 	}
 	return nil, rpc.Errorf(rpc.CodeInvalidRequest, "a request cannot have a result")
 }

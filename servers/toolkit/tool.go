@@ -23,7 +23,6 @@ import (
 	"github.com/quiver/quiver/internal/fault"
 	"github.com/quiver/quiver/internal/rpc"
 	"github.com/quiver/quiver/internal/schema"
-	"github.com/quiver/quiver/servers/host"
 )
 
 // Effect is the most that a call can do. Every tool must state it.
@@ -56,7 +55,7 @@ type Tool struct {
 	input reflect.Type
 	// Exactly one of these is set.
 	text  func(ctx context.Context, arguments json.RawMessage) (string, error)
-	relay func(ctx context.Context, request *host.Request) (json.RawMessage, error)
+	relay Method
 }
 
 // New declares a tool that answers with text. Its handler sees only valid
@@ -90,7 +89,7 @@ func New[In any](spec Spec, handle func(ctx context.Context, in In) (string, err
 
 // NewRelay declares a tool whose request and result are passed on as bytes.
 // In gives only its schema: the handler checks the arguments itself.
-func NewRelay[In any](spec Spec, handle func(ctx context.Context, request *host.Request) (json.RawMessage, error)) Tool {
+func NewRelay[In any](spec Spec, handle Method) Tool {
 	return Tool{Spec: spec, input: reflect.TypeFor[In](), relay: handle}
 }
 

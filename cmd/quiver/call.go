@@ -1,0 +1,117 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/quiver/quiver/internal/rpc"
+	"github.com/quiver/quiver/internal/upstream/catalog"
+	"github.com/quiver/quiver/servers/host"
+)
+
+func callCommand(a *app) *cobra.Command {
+	var asJSON bool
+	return jsonFlag(&cobra.Command{
+		Use:   "call SERVER [TOOL [JSON]]",
+		Short: "List or call any server's tools",
+		Long:  "List or call any server's tools.\n\nSERVER is a registered server or one of Quiver's own, such as lazy. JSON is the\narguments, or - to read them from stdin. A failed call exits with status 1.",
+		Args:  takes(1, 3),
+		RunE: a.run(func(ctx context.Context, args []string) error {
+			handler, shutdown, err := a.openServer(ctx, args[0])
+			if err != nil {
+				return err
+			}
+			defer shutdown()
+			client := host.NewLocal(ctx, handler)
+			defer client.Close()
+			if len(args) == 1 {
+				return listTools(client, asJSON)
+			}
+			return callTool(ctx, client, args[1], append(args, "{}")[2], asJSON)
+		}),
+	}, &asJSON)
+}
+
+func listTools(client *host.Local, asJSON bool) error {
+	list, err := catalog.Collect(catalog.Tools, client.Request)
+	if err != nil {
+		return err
+	}
+	return printTools(catalog.NewList(list), asJSON)
+}
+
+func callTool(ctx context.Context, client *host.Local, tool, text string, asJSON bool) (err error) {
+	if text == "-" {
+		text, err = await(ctx, func() (string, error) {
+			data, err := io.ReadAll(io.LimitReader(stdin, rpc.MaxMessageBytes))
+			return string(data), err
+		})
+		if err != nil {
+			return err
+		}
+	}
+	arguments, err := rpc.Clean([]byte(text))
+	if err == nil && arguments[0] != '{' {
+		err = errors.New("this is another kind of value")
+	}
+	if err != nil {
+		return fmt.Errorf(`the arguments must be one JSON object, such as '{"query":"x"}': %w`, err)
+	}
+	if term.IsTerminal(int(os.Stderr.Fd())) {
+		client.Progress = func(p rpc.Object) {
+			say("%s %s", strings.TrimSuffix(string(p.Get("progress"))+"/"+string(p.Get("total")), "/"), visible(p.Text("message")))
+		}
+	}
+	raw, err := client.Request("tools/call", rpc.Object{{Key: "name", Value: rpc.String(tool)}, {Key: "arguments", Value: arguments}})
+	if err != nil {
+		return errors.New(visible(err.Error()))
+	}
+	result := rpc.Split(raw)
+	switch {
+	case asJSON:
+		err = printJSON(result.Without("resultType").JSON())
+	case result.True("isError"):
+		say("%s", visible(resultText(result)))
+	case term.IsTerminal(int(os.Stdout.Fd())):
+		fmt.Println(visible(resultText(result)))
+	default:
+		fmt.Println(resultText(result))
+	}
+	if err == nil && result.True("isError") {
+		return exitCode(1)
+	}
+	return err
+}
+
+func resultText(result rpc.Object) string {
+	var parts []string
+	for _, element := range rpc.Elements(result.Get("content")) {
+		parts = append(parts, contentText(element))
+	}
+	if parts == nil {
+		return string(result.Get("structuredContent"))
+	}
+	return strings.Join(parts, "\n")
+}
+
+func contentText(raw json.RawMessage) string {
+	content := rpc.Split(raw)
+	switch kind := content.Text("type"); {
+	case kind == "text":
+		return content.Text("text")
+	case content.Object("resource").Get("text") != nil:
+		return content.Object("resource").Text("text")
+	case kind == "resource_link":
+		return "[link " + content.Text("uri") + "]"
+	default:
+		return "[" + strings.TrimSpace(kind+" "+content.Text("mimeType")) + "; --json prints it]"
+	}
+}

@@ -1,0 +1,73 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/quiver/quiver/internal/registry"
+	"github.com/quiver/quiver/internal/rpc"
+	"github.com/quiver/quiver/internal/upstream"
+	"github.com/quiver/quiver/internal/upstream/catalog"
+)
+
+func toolsCommand(a *app) *cobra.Command {
+	var asJSON, refresh bool
+	cmd := &cobra.Command{
+		Use: "tools NAME", Short: "List a server's tools, from the catalog", Args: takes(1, 1),
+		RunE: a.run(func(ctx context.Context, args []string) error {
+			server, err := a.registry.Server(ctx, args[0])
+			if err != nil {
+				return err
+			}
+			if server.Builtin {
+				return fmt.Errorf("%s is built in: `quiver call %[1]s` lists its tools", server.Name)
+			}
+			cached := a.hub().Cache().Load(server.Name, nil)
+			if refresh || !upstream.IsCurrent(cached, server) || cached.Problem != "" {
+				if cached, err = a.hub().Survey(ctx, server); err != nil {
+					return errors.New(visible(err.Error()))
+				}
+			}
+			return printTools(cached.Lists[catalog.Tools], asJSON)
+		}),
+	}
+	cmd.Flags().BoolVar(&refresh, "refresh", false, "ask the server again")
+	return jsonFlag(cmd, &asJSON)
+}
+
+func printTools(tools *catalog.List, asJSON bool) error {
+	if tools.Skipped > 0 {
+		say("Left out %s.", count(tools.Skipped, "malformed tool"))
+	}
+	var all []json.RawMessage
+	for _, tool := range tools.Items {
+		if all = append(all, tool.Raw); !asJSON {
+			fmt.Println(visible(tool.Name + " " + tool.Line()))
+		}
+	}
+	if asJSON {
+		return printJSON(rpc.Array(all))
+	}
+	return nil
+}
+
+// catalogue lists a server's tools for the catalog, and notes whether they declare MCP Apps.
+func (a *app) catalogue(ctx context.Context, server registry.Server) (tools int, err error) {
+	listed, err := a.hub().Survey(ctx, server)
+	if err != nil {
+		return 0, err
+	}
+	items := listed.Lists[catalog.Tools].Items
+	if apps := slices.ContainsFunc(items, (*catalog.Item).IsApp); apps != server.Apps {
+		_, err = a.registry.Update(ctx, server.Name, func(s *registry.Server) error {
+			s.Apps = apps
+			return nil
+		})
+	}
+	return len(items), err
+}

@@ -1,0 +1,165 @@
+// Package catalog owns what upstream servers offer: the lists of their tools,
+// prompts and resources, the cache of those lists, and the search over tools.
+package catalog
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"unicode"
+
+	"github.com/quiver/quiver/internal/rpc"
+	"github.com/quiver/quiver/internal/schema"
+	"github.com/quiver/quiver/internal/search"
+)
+
+// Kind is one of the lists that a server has.
+type Kind int
+
+// The lists.
+const (
+	Tools Kind = iota
+	Prompts
+	Resources
+	Templates
+	Kinds // how many there are
+)
+
+// Wire is how the protocol names a Kind.
+type Wire struct {
+	// Method lists it, and Member holds the items in the result.
+	Method, Member string
+	// Key is the member that identifies an item.
+	Key string
+	// Capability is what a server declares if it has the list.
+	Capability string
+}
+
+var wires = [Kinds]Wire{
+	Tools:     {"tools/list", "tools", "name", "tools"},
+	Prompts:   {"prompts/list", "prompts", "name", "prompts"},
+	Resources: {"resources/list", "resources", "uri", "resources"},
+	Templates: {"resources/templates/list", "resourceTemplates", "uriTemplate", "resources"},
+}
+
+// Wire returns the protocol's names for k.
+func (k Kind) Wire() Wire { return wires[k] }
+
+// Changed is the notification that says the list has changed.
+func (w Wire) Changed() string { return "notifications/" + w.Capability + "/list_changed" }
+
+// Item is one entry of a list, in the server's own bytes.
+type Item struct {
+	Name string
+	Raw  json.RawMessage
+
+	compile sync.Once
+	input   *schema.Schema
+}
+
+// NewItem returns nil for an entry that is malformed.
+func NewItem(kind Kind, raw json.RawMessage) *Item {
+	members := rpc.Split(raw)
+	name, input := members.Text(kind.Wire().Key), members.Get("inputSchema")
+	if name == "" || strings.ContainsFunc(name, unicode.IsControl) || input != nil && input[0] != '{' {
+		return nil
+	}
+	return &Item{Name: name, Raw: raw}
+}
+
+// InputSchema returns a tool's schema, or nil.
+func (i *Item) InputSchema() json.RawMessage { return rpc.Split(i.Raw).Get("inputSchema") }
+
+// Check holds arguments to a tool's schema. A schema that does not compile
+// passes everything: the server is then the only judge.
+func (i *Item) Check(arguments json.RawMessage) error {
+	i.compile.Do(func() { i.input, _ = schema.Compile(i.InputSchema()) })
+	if i.input == nil {
+		return nil
+	}
+	return i.input.Check(arguments)
+}
+
+// IsApp reports whether a tool declares an MCP App, in either spelling.
+func (i *Item) IsApp() bool {
+	meta := rpc.Split(i.Raw).Object("_meta")
+	return meta.Object("ui").Get("resourceUri") != nil || meta.Get("ui/resourceUri") != nil
+}
+
+// MaxItems bounds each list of one server.
+const MaxItems = 20_000
+
+// Collect reads every page of a list through request. A malformed entry gives a nil item.
+func Collect(kind Kind, request func(method string, params rpc.Object) (json.RawMessage, error)) (items []*Item, err error) {
+	for params, seen := (rpc.Object{}), map[string]bool{}; ; {
+		raw, err := request(kind.Wire().Method, params)
+		if err != nil {
+			return nil, err
+		}
+		page := rpc.Split(raw)
+		for _, element := range rpc.Elements(page.Get(kind.Wire().Member)) {
+			items = append(items, NewItem(kind, element))
+		}
+		if len(items) > MaxItems {
+			return nil, fmt.Errorf("it lists more than the limit of %d", MaxItems)
+		}
+		cursor := page.Text("nextCursor")
+		if cursor == "" || seen[cursor] {
+			return items, nil
+		}
+		params, seen[cursor] = params.With("cursor", page.Get("nextCursor")), true
+	}
+}
+
+// List is an immutable list of items with distinct names.
+type List struct {
+	Items  []*Item
+	Digest string
+	// Skipped counts the entries that were malformed.
+	Skipped int
+
+	naming sync.Once
+	byName map[string]*Item
+
+	indexing sync.Mutex
+	segment  *search.Segment
+}
+
+// NewList keeps the first item of each name. A nil item counts as skipped.
+func NewList(items []*Item) *List {
+	l, seen, sum := &List{}, map[string]bool{}, sha256.New()
+	for _, item := range items {
+		if item == nil || seen[item.Name] {
+			l.Skipped++
+			continue
+		}
+		seen[item.Name] = true
+		l.Items = append(l.Items, item)
+		sum.Write(item.Raw)
+	}
+	l.Digest = hex.EncodeToString(sum.Sum(nil)[:8])
+	return l
+}
+
+// Find returns the item of a name, or nil.
+func (l *List) Find(name string) *Item {
+	l.naming.Do(func() {
+		l.byName = make(map[string]*Item, len(l.Items))
+		for _, item := range l.Items {
+			l.byName[item.Name] = item
+		}
+	})
+	return l.byName[name]
+}
+
+// Covers reports whether l has every item of other, unchanged.
+func (l *List) Covers(other *List) bool {
+	return !slices.ContainsFunc(other.Items, func(item *Item) bool {
+		held := l.Find(item.Name)
+		return held == nil || string(held.Raw) != string(item.Raw)
+	})
+}

@@ -1,0 +1,115 @@
+// Package upstream is Quiver's MCP client: it starts or dials the registered
+// servers, and relays between them and a client of any revision, as raw bytes.
+//
+// A Session is one server for one client. A Shelf is the servers that one
+// agent is offered, with their cached catalogs, and a Pool is one client's
+// Sessions on a Shelf.
+package upstream
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"time"
+
+	"github.com/quiver/quiver/internal/fault"
+	"github.com/quiver/quiver/internal/home"
+	"github.com/quiver/quiver/internal/registry"
+	"github.com/quiver/quiver/internal/rpc"
+	"github.com/quiver/quiver/internal/upstream/catalog"
+	"github.com/quiver/quiver/internal/vault"
+)
+
+const (
+	// A server run by npx or uvx can change with no sign on this machine.
+	catalogLife = 7 * 24 * time.Hour
+	failureLife = time.Minute
+)
+
+// Hub is what every connection to an upstream needs of the home.
+type Hub struct {
+	Home     *home.Home
+	Changes  *home.Changes
+	Vault    *vault.Vault
+	Registry *registry.Registry
+}
+
+// Downstream is the client that an upstream's notifications and questions go to.
+type Downstream interface {
+	Notify(method string, params rpc.Object)
+	// Ask fails with rpc.NotSent if the client cannot be asked just now.
+	Ask(ctx context.Context, method string, params json.RawMessage) (json.RawMessage, error)
+}
+
+// Caller is one request of that client.
+type Caller interface {
+	Downstream
+	Describe() rpc.Client
+}
+
+// quietCaller stands in where there is no client to tell or ask.
+type quietCaller struct{ client rpc.Client }
+
+func (q quietCaller) Describe() rpc.Client    { return q.client }
+func (quietCaller) Notify(string, rpc.Object) {}
+
+func (quietCaller) Ask(context.Context, string, json.RawMessage) (json.RawMessage, error) {
+	return nil, rpc.Errorf(rpc.CodeNoMethod, "the client is only listing tools")
+}
+
+// surveyor declares every capability, because servers hide the tools that need one.
+var surveyor = quietCaller{rpc.Client{Modern: true, Capabilities: json.RawMessage(
+	`{"roots":{},"sampling":{},"elicitation":{"form":{},"url":{}},"extensions":{"io.modelcontextprotocol/ui":{"mimeTypes":["text/html;profile=mcp-app"]}}}`)}}
+
+// introduce fills in what a client left out of its description.
+func introduce(client rpc.Client) rpc.Client {
+	if client.Info == nil {
+		client.Info = json.RawMessage(`{"name":"quiver","version":"1"}`)
+	}
+	if client.Capabilities == nil {
+		client.Capabilities = json.RawMessage("{}")
+	}
+	return client
+}
+
+// Cache holds the catalogs.
+func (h *Hub) Cache() catalog.Cache { return catalog.Cache{Dir: h.Home.Path("cache", "catalog")} }
+
+// IsCurrent reports whether a cached catalog can stand without asking the server again.
+func IsCurrent(cached *catalog.Catalog, server registry.Server) bool {
+	if cached == nil || cached.Launch != launchID(server) {
+		return false
+	}
+	if cached.Problem != "" {
+		return time.Since(cached.Listed) < failureLife
+	}
+	return time.Since(cached.Listed) < catalogLife
+}
+
+// Survey starts a server, caches what it offers and stops it again. A failure
+// is cached too, beside the last good lists, so that it is not repeated at once.
+func (h *Hub) Survey(ctx context.Context, server registry.Server) (*catalog.Catalog, error) {
+	session := h.Session(server.Name, surveyor, Options{})
+	session.pinned = &server
+	defer session.Close()
+	var listed *catalog.Catalog
+	err := session.use(ctx, surveyor, func(c *conn, _ *call, timeouts registry.Timeouts) (err error) {
+		listed, err = c.catalog(ctx, timeouts.List)
+		return err
+	})
+	if ctx.Err() != nil {
+		return nil, ctx.Err()
+	}
+	if err != nil {
+		listed = cmp.Or(h.Cache().Load(server.Name, nil), catalog.Empty())
+		listed.Problem = fault.Message(err)
+	}
+	saveErr := h.save(server, listed)
+	return listed, cmp.Or(err, saveErr)
+}
+
+func (h *Hub) save(server registry.Server, listed *catalog.Catalog) error {
+	defer h.Changes.Announce()
+	listed.Launch, listed.Listed = launchID(server), time.Now()
+	return h.Cache().Save(server.Name, listed)
+}

@@ -1,0 +1,20 @@
+//go:build !linux
+
+package keeper
+
+import (
+	"os"
+	"syscall"
+)
+
+func self() string {
+	path, _ := os.Executable()
+	return path
+}
+
+// Only Linux can adopt orphans. Elsewhere the process group is all that is reached.
+func adoptDescendants() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setpgid: true} }
+
+func adopted() []int { return nil }
+
+func sweep(group int) { _ = syscall.Kill(-group, syscall.SIGKILL) }

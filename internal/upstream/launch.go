@@ -1,0 +1,138 @@
+package upstream
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"maps"
+	"net/http"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/quiver/quiver/internal/fault"
+	"github.com/quiver/quiver/internal/registry"
+	"github.com/quiver/quiver/internal/rpc"
+)
+
+// launch is a server's settings with every reference resolved.
+type launch struct {
+	transport registry.Transport
+	argv      []string
+	cwd       string
+	env       []string
+	url       string
+	headers   http.Header
+	// secrets are the texts that no message may show.
+	secrets []string
+}
+
+func (h *Hub) resolve(ctx context.Context, server registry.Server) (*launch, error) {
+	l := &launch{transport: server.Transport, headers: http.Header{}}
+	var failure error
+	text := func(value registry.Value) string {
+		var out strings.Builder
+		for _, part := range value.Parts() {
+			resolved, err := h.resolvePart(ctx, part)
+			failure = cmp.Or(failure, err)
+			if part.Source == registry.FromVault || part.Source == registry.FromEnv && !slices.Contains(plainVariables, part.Text) {
+				l.secrets = append(l.secrets, resolved)
+			}
+			out.WriteString(resolved)
+		}
+		return out.String()
+	}
+	for _, value := range append([]registry.Value{server.Command}, server.Args...) {
+		l.argv = append(l.argv, text(value))
+	}
+	l.cwd, l.url = text(server.Cwd), text(server.URL)
+	for _, name := range slices.Sorted(maps.Keys(server.Env)) {
+		// An unset variable that is only handed on stays unset, as it would under an agent.
+		if parts := server.Env[name].Parts(); len(parts) != 1 || !isUnset(parts[0]) {
+			l.env = append(l.env, name+"="+text(server.Env[name]))
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(server.Headers)) {
+		l.headers.Set(name, text(server.Headers[name]))
+	}
+	if failure != nil {
+		return nil, fault.New(fault.Unavailable, "%s cannot start: %s", server.Name, fault.Message(failure))
+	}
+	return l, nil
+}
+
+// plainVariables are too common in paths and messages to be masked.
+var plainVariables = []string{"HOME", "PATH", "PWD", "TMPDIR", "USER"}
+
+func isUnset(part registry.Part) bool {
+	_, set := os.LookupEnv(part.Text)
+	return part.Source == registry.FromEnv && !set && !part.HasDefault
+}
+
+func (h *Hub) resolvePart(ctx context.Context, part registry.Part) (string, error) {
+	switch {
+	case part.Source == registry.FromVault:
+		return h.Vault.Get(ctx, part.Text)
+	case isUnset(part):
+		return "", fault.New(fault.Unavailable, "it needs $%s, which is not set where Quiver runs", part.Text)
+	case part.Source == registry.FromEnv:
+		return cmp.Or(os.Getenv(part.Text), part.Default), nil
+	}
+	return part.Text, nil
+}
+
+// masker hides the secrets, and the inherited variables that look like secrets,
+// in the forms that programs print them in.
+func (l *launch) masker() *strings.Replacer {
+	// Masking a shorter text would shred the message and hide nothing.
+	const shortest = 4
+	secrets := slices.Clone(l.secrets)
+	for _, variable := range os.Environ() {
+		if name, value, _ := strings.Cut(variable, "="); registry.LooksSecret(name, value) {
+			secrets = append(secrets, value)
+		}
+	}
+	var forms []string
+	for _, secret := range secrets {
+		quoted := rpc.String(secret)
+		forms = append(forms, url.QueryEscape(secret), string(quoted[1:len(quoted)-1]), strings.TrimPrefix(secret, "Bearer "))
+		forms = slices.AppendSeq(forms, strings.FieldsFuncSeq(secret, func(r rune) bool { return r == '\n' || r == '\r' }))
+		if u, err := url.Parse(secret); err == nil && u.User != nil {
+			password, _ := u.User.Password()
+			forms = append(forms, password)
+		}
+	}
+	slices.SortFunc(forms, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
+	var pairs []string
+	for _, form := range forms {
+		if len(form) >= shortest {
+			pairs = append(pairs, form, "***")
+		}
+	}
+	return strings.NewReplacer(pairs...)
+}
+
+// launchID changes when a server may have other tools than before: its
+// settings were edited, or its program was replaced.
+func launchID(server registry.Server) string {
+	sum := sha256.New()
+	sum.Write(rpc.Encode(registry.Server{
+		Transport: server.Transport, Command: server.Command, Args: server.Args, Cwd: server.Cwd,
+		Env: server.Env, URL: server.URL, Headers: server.Headers,
+	}))
+	for i, value := range append([]registry.Value{server.Command}, server.Args...) {
+		path := string(value)
+		isProgram := i == 0 || slices.Contains([]string{".js", ".mjs", ".cjs", ".ts", ".py", ".rb", ".sh", ".jar"}, filepath.Ext(path))
+		if !isProgram || !filepath.IsAbs(path) {
+			continue
+		}
+		if info, err := os.Stat(path); err == nil {
+			fmt.Fprint(sum, info.Size(), info.ModTime().UnixNano())
+		}
+	}
+	return hex.EncodeToString(sum.Sum(nil)[:8])
+}

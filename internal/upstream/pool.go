@@ -1,0 +1,230 @@
+package upstream
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/mark3labs/mcp-go/mcp"
+
+	"github.com/quiver/quiver/internal/fault"
+	"github.com/quiver/quiver/internal/registry"
+	"github.com/quiver/quiver/internal/rpc"
+	"github.com/quiver/quiver/internal/upstream/catalog"
+)
+
+// Pool is one client's view of a Shelf: the servers that it has started speak
+// for themselves, and the cache speaks for the rest.
+type Pool struct {
+	shelf      *Shelf
+	downstream Downstream
+	closing    sync.WaitGroup
+
+	mu       sync.Mutex
+	sessions map[string]*Session
+	// linked remembers which server's result named a resource that is in no list.
+	linked map[string]string
+}
+
+// Pool prepares a pool for one client.
+func (s *Shelf) Pool(downstream Downstream) *Pool {
+	return &Pool{shelf: s, downstream: downstream, sessions: map[string]*Session{}, linked: map[string]string{}}
+}
+
+// Close stops every server that the pool started.
+func (p *Pool) Close() {
+	p.keepOnly(nil)
+	p.closing.Wait()
+}
+
+// Refresh stops the servers that were edited or are no longer offered.
+func (p *Pool) Refresh(ctx context.Context) {
+	if servers, err := p.shelf.Servers(ctx); err == nil {
+		p.keepOnly(servers)
+	}
+	for _, session := range p.started() {
+		session.Outdated(ctx)
+	}
+}
+
+func (p *Pool) keepOnly(servers []registry.Server) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for name, session := range p.sessions {
+		if _, offered := find(servers, name); !offered {
+			delete(p.sessions, name)
+			p.closing.Go(session.Close)
+		}
+	}
+}
+
+func (p *Pool) started() []*Session {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return slices.Collect(maps.Values(p.sessions))
+}
+
+// Notify passes a client's notification to every server that is up.
+func (p *Pool) Notify(method string, params rpc.Object) {
+	for _, session := range p.started() {
+		session.Notify(method, params)
+	}
+}
+
+// session returns nil for a server that is not offered.
+func (p *Pool) session(ctx context.Context, name string) (*Session, error) {
+	servers, err := p.shelf.Servers(ctx)
+	if _, offered := find(servers, name); !offered {
+		return nil, err
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.sessions[name] == nil {
+		p.sessions[name] = p.shelf.hub.Session(name, p.downstream, Options{})
+	}
+	return p.sessions[name], nil
+}
+
+// Listing is one kind of list from several servers.
+type Listing struct {
+	Sources []catalog.Source
+	// Gaps say, a server each, why its list is missing or may be old.
+	Gaps []string
+}
+
+// List starts no server for the caller. With only, it covers just that one.
+func (p *Pool) List(ctx context.Context, caller Caller, kind catalog.Kind, only string) (Listing, error) {
+	servers, err := p.shelf.Servers(ctx)
+	if err != nil {
+		return Listing{}, err
+	}
+	if only != "" {
+		server, offered := find(servers, only)
+		if !offered {
+			return Listing{}, fault.New(fault.NotFound, "no server is named %.100q; there are: %s", only, Names(servers))
+		}
+		servers = []registry.Server{server}
+	}
+	var listing Listing
+	// Agents list prompts and resources as they start, and are told when more arrive.
+	for i, cached := range p.shelf.Catalogs(ctx, servers, kind == catalog.Tools) {
+		name := servers[i].Name
+		list := p.liveList(ctx, caller, name, kind)
+		switch {
+		case list != nil:
+		case cached == nil:
+			listing.Gaps = append(listing.Gaps, name+" is still starting: search again shortly")
+			continue
+		default:
+			if list = cached.Lists[kind]; cached.Problem != "" {
+				reason, _, _ := strings.Cut(cached.Problem, "\n")
+				listing.Gaps = append(listing.Gaps, reason)
+			}
+		}
+		listing.Sources = append(listing.Sources, catalog.Source{Server: name, List: list})
+	}
+	return listing, nil
+}
+
+func (p *Pool) liveList(ctx context.Context, caller Caller, name string, kind catalog.Kind) *catalog.List {
+	p.mu.Lock()
+	session := p.sessions[name]
+	p.mu.Unlock()
+	if session == nil || session.Outdated(ctx) || session.running() == nil {
+		return nil
+	}
+	list, _ := session.List(ctx, caller, kind)
+	return list
+}
+
+// Names joins the names of servers, briefly.
+func Names(servers []registry.Server) string {
+	const most = 40
+	var names []string
+	for _, server := range servers[:min(len(servers), most)] {
+		names = append(names, server.Name)
+	}
+	if len(servers) > most {
+		names = append(names, fmt.Sprintf("and %d more", len(servers)-most))
+	}
+	return strings.Join(names, ", ")
+}
+
+// Search ranks the tools of a listing.
+func (p *Pool) Search(listing Listing, query string, limit int) ([]catalog.Tool, error) {
+	return p.shelf.hub.Cache().Search(listing.Sources, query, limit, func(catalog.Tool) bool { return true })
+}
+
+// Describe returns a tool by its full name, without starting its server.
+func (p *Pool) Describe(ctx context.Context, caller Caller, name string) (catalog.Tool, error) {
+	server, tool, _ := strings.Cut(name, "_")
+	listing, _ := p.List(ctx, caller, catalog.Tools, server)
+	for _, source := range listing.Sources {
+		if item := source.Find(tool); item != nil && source.Server == server {
+			return catalog.Tool{Server: server, Item: item}, nil
+		}
+	}
+	if len(listing.Gaps) > 0 && server != "" {
+		return catalog.Tool{}, fault.New(fault.Unavailable, "%s", listing.Gaps[0])
+	}
+	return catalog.Tool{}, p.noTool(ctx, caller, name)
+}
+
+func (p *Pool) noTool(ctx context.Context, caller Caller, name string) error {
+	listing, err := p.List(ctx, caller, catalog.Tools, "")
+	if err != nil {
+		return err
+	}
+	if nearest, found := catalog.Nearest(listing.Sources, name, func(catalog.Tool) bool { return true }); found {
+		return fault.New(fault.NotFound, "no tool is named %.100q. The nearest is:\n%s %s", name, nearest.FullName(), nearest.Line())
+	}
+	return fault.New(fault.NotFound, "no tool is named %.100q: find its name with search_tools", name)
+}
+
+// Call calls a tool by its full name. params are those of tools/call, without the name.
+func (p *Pool) Call(ctx context.Context, caller Caller, name string, params rpc.Object) (json.RawMessage, error) {
+	server, tool, _ := strings.Cut(name, "_")
+	session, err := p.session(ctx, server)
+	if err != nil {
+		return nil, err
+	}
+	var item *catalog.Item
+	if session != nil {
+		// The running server's list, not the cache: an old schema must not refuse a good call.
+		tools, err := session.List(ctx, caller, catalog.Tools)
+		if err != nil {
+			return nil, err
+		}
+		item = tools.Find(tool)
+	}
+	if item == nil {
+		return nil, p.noTool(ctx, caller, name)
+	}
+	if err := item.Check(params.Get("arguments")); err != nil {
+		return nil, fault.New(fault.Invalid, "%v. The input schema of %s:\n%s", err, name, item.InputSchema())
+	}
+	result, err := session.Request(ctx, caller, "tools/call", params.With("name", rpc.String(tool)))
+	if err != nil {
+		return nil, forModel(err, catalog.Tool{Server: server, Item: item})
+	}
+	p.noteLinks(server, result)
+	return result, nil
+}
+
+// forModel turns a server's protocol error into one that the model gets to
+// read, unless it is an error that the client itself acts on.
+func forModel(err error, tool catalog.Tool) error {
+	refusal, ok := errors.AsType[*rpc.Error](err)
+	switch {
+	case !ok || refusal.Code == mcp.URL_ELICITATION_REQUIRED || refusal.Code == mcp.MISSING_REQUIRED_CLIENT_CAPABILITY:
+		return err
+	case refusal.Code == rpc.CodeInvalidParams:
+		return fault.New(fault.Invalid, "%s refused the call: %s\nThe input schema of %s:\n%s", tool.Server, refusal.Message, tool.FullName(), tool.InputSchema())
+	}
+	return fault.New(fault.Unavailable, "%s answered with error %d: %s", tool.Server, refusal.Code, strings.TrimSpace(refusal.Message+" "+string(refusal.Data)))
+}

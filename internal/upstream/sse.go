@@ -1,0 +1,131 @@
+package upstream
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"net/url"
+
+	"github.com/quiver/quiver/internal/rpc"
+)
+
+// openSSE speaks the older HTTP transport. mcp-go's client for it drops the
+// server's own requests, and with them elicitation, sampling and roots.
+func openSSE(ctx context.Context, c *conn) (transport, error) {
+	client := c.httpClient()
+	life, stop := context.WithCancel(c.ctx)
+	defer context.AfterFunc(ctx, stop)()
+	request, err := http.NewRequestWithContext(life, http.MethodGet, c.launch.url, nil)
+	if err != nil {
+		return nil, err
+	}
+	request.Header.Set("Accept", "text/event-stream")
+	response, err := client.Do(request) //nolint:bodyclose // stop closes it, by ending the request
+	if err != nil {
+		return nil, cmp.Or(context.Cause(ctx), err)
+	}
+	events := bufio.NewReader(response.Body)
+	var endpoint *url.URL
+	if err = checkStatus(response); err == nil {
+		endpoint, err = readEndpoint(events, request.URL)
+	}
+	if err != nil {
+		stop()
+		return nil, cmp.Or(context.Cause(ctx), err)
+	}
+
+	d := &duplex{conn: c, stop: stop}
+	d.write = func(ctx context.Context, message []byte) error {
+		return post(ctx, client, endpoint.String(), http.Header{}, message)
+	}
+	go func() {
+		defer stop()
+		for {
+			name, data, err := readEvent(events)
+			if err != nil {
+				if !errors.Is(err, rpc.ErrTooLarge) {
+					err = errors.New("its event stream ended")
+				}
+				c.retire()
+				d.pending.Fail(err)
+				return
+			}
+			if name == "" || name == "message" {
+				d.receive(data)
+			}
+		}
+	}()
+	return d, nil
+}
+
+func readEndpoint(events *bufio.Reader, base *url.URL) (*url.URL, error) {
+	for {
+		name, data, err := readEvent(events)
+		if err != nil {
+			return nil, errors.New("it is not an SSE server: its stream named no endpoint")
+		}
+		if name != "endpoint" {
+			continue
+		}
+		endpoint, err := base.Parse(string(bytes.TrimSpace(data)))
+		if err != nil || endpoint.Scheme != base.Scheme || endpoint.Host != base.Host {
+			return nil, errors.New("its stream named an endpoint on another origin")
+		}
+		return endpoint, nil
+	}
+}
+
+// readEvent returns the next server-sent event that has data.
+func readEvent(events *bufio.Reader) (name string, data []byte, err error) {
+	for len(data) <= rpc.MaxMessageBytes {
+		line, err := rpc.ReadLine(events)
+		if err != nil {
+			return "", nil, err
+		}
+		line = bytes.TrimRight(line, "\r\n")
+		field, value, _ := bytes.Cut(line, []byte(":"))
+		switch value = bytes.TrimPrefix(value, []byte(" ")); {
+		case len(line) == 0 && data != nil:
+			return name, data, nil
+		case len(line) == 0:
+			name = ""
+		case string(field) == "event":
+			name = string(value)
+		case string(field) == "data":
+			data = append(append(data, value...), '\n')
+		}
+	}
+	return "", nil, rpc.ErrTooLarge
+}
+
+// post sends a message whose answer, if any, comes on another stream.
+func post(ctx context.Context, client *http.Client, target string, header http.Header, message []byte) error {
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, target, bytes.NewReader(message))
+	if err != nil {
+		return err
+	}
+	request.Header = header
+	header.Set("Content-Type", "application/json")
+	header.Set("Accept", "application/json, text/event-stream")
+	response, err := client.Do(request)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	_, _ = io.CopyN(io.Discard, response.Body, 4096)
+	if response.StatusCode == http.StatusNotFound {
+		return rpc.NotSent(checkStatus(response))
+	}
+	return checkStatus(response)
+}
+
+func checkStatus(response *http.Response) error {
+	if response.StatusCode/100 == 2 {
+		return nil
+	}
+	return errors.New("it answered HTTP " + response.Status)
+}

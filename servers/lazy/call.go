@@ -1,0 +1,59 @@
+package lazy
+
+import (
+	"context"
+	"encoding/json"
+	"strings"
+
+	"github.com/quiver/quiver/internal/fault"
+	"github.com/quiver/quiver/internal/rpc"
+	"github.com/quiver/quiver/servers/host"
+	"github.com/quiver/quiver/servers/toolkit"
+)
+
+type callInput struct {
+	Name      string          `json:"name" desc:"SERVER_TOOL"`
+	Arguments json.RawMessage `json:"arguments,omitempty"`
+}
+
+func (g *gateway) callTool() toolkit.Tool {
+	return toolkit.NewRelay[callInput](toolkit.Spec{
+		Name:        "call_tool",
+		Description: "Call a tool that search_tools found.",
+		Effect:      toolkit.Destroys,
+		OpenWorld:   true,
+	}, func(ctx context.Context, request *host.Request) (json.RawMessage, error) {
+		in, err := readCall(request.Params.Object("arguments"))
+		if err != nil {
+			return nil, err
+		}
+		return g.pool(request).Call(ctx, caller{request}, in.Name, request.Params.With("arguments", in.Arguments))
+	})
+}
+
+func readCall(given rpc.Object) (callInput, error) {
+	in := callInput{Name: given.Text("name"), Arguments: given.Get("arguments")}
+	if in.Name == "" {
+		return in, fault.New(fault.Invalid, "bad arguments: name must be a tool's name, as search_tools gives it")
+	}
+	for _, member := range given {
+		if member.Key != "name" && member.Key != "arguments" {
+			return in, fault.New(fault.Invalid, `bad arguments: call_tool takes no %.100q; put the tool's own arguments inside "arguments"`, member.Key)
+		}
+	}
+	// Models often send the object as a string.
+	if in.Arguments == nil || in.Arguments[0] == '"' {
+		text := strings.TrimSpace(rpc.Text(in.Arguments))
+		if text == "" {
+			text = "{}"
+		}
+		var err error
+		if in.Arguments, err = rpc.Clean([]byte(text)); err != nil {
+			return in, fault.New(fault.Invalid, "bad arguments: arguments is a string that is not JSON: %v", err)
+		}
+	}
+	if in.Arguments[0] != '{' {
+		return in, fault.New(fault.Invalid, "bad arguments: arguments must be a JSON object")
+	}
+	return in, nil
+}

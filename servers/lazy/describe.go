@@ -1,0 +1,28 @@
+package lazy
+
+import (
+	"context"
+
+	"github.com/quiver/quiver/internal/rpc"
+	"github.com/quiver/quiver/servers/toolkit"
+)
+
+type describeInput struct {
+	Name string `json:"name"`
+}
+
+func (g *gateway) describeTool() toolkit.Tool {
+	return toolkit.New(toolkit.Spec{
+		Name:        "describe_tool",
+		Description: "One tool's full description and schema.",
+		Effect:      toolkit.Reads,
+	}, func(ctx context.Context, in describeInput) (string, error) {
+		request := toolkit.RequestOf(ctx)
+		tool, err := g.pool(request).Describe(ctx, caller{request}, in.Name)
+		if err != nil {
+			return "", err
+		}
+		// Icons and metadata are for a client's screen, and can be large.
+		return string(rpc.Split(tool.Raw).With("name", rpc.String(tool.FullName())).Without("icons", "_meta", "execution").JSON()), nil
+	})
+}

@@ -1,0 +1,111 @@
+package lazy
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/quiver/quiver/internal/upstream/catalog"
+	"github.com/quiver/quiver/servers/toolkit"
+)
+
+const (
+	defaultHits   = 5
+	defaultListed = 50
+	maxLines      = 200
+	// inventoryBytes is shared among the servers for naming their tools.
+	inventoryBytes = 4000
+	maxInventory   = 300
+	maxGaps        = 5
+)
+
+type searchInput struct {
+	Query  string `json:"query,omitempty" desc:"What you want to do"`
+	Server string `json:"server,omitempty"`
+	Limit  int    `json:"limit,omitempty" min:"1"`
+}
+
+func (g *gateway) searchTools() toolkit.Tool {
+	return toolkit.New(toolkit.Spec{
+		Name:        "search_tools",
+		Description: "Find tools of the user's MCP servers: name, arguments, purpose. No query lists them.",
+		Effect:      toolkit.Reads,
+	}, func(ctx context.Context, in searchInput) (string, error) {
+		request := toolkit.RequestOf(ctx)
+		pool := g.pool(request)
+		listing, err := pool.List(ctx, caller{request}, catalog.Tools, in.Server)
+		if err != nil {
+			return "", err
+		}
+		var lines []string
+		switch limit := min(in.Limit, maxLines); {
+		case len(listing.Sources)+len(listing.Gaps) == 0:
+			return g.instructions(ctx), nil
+		case strings.Trim(in.Query, " *") != "":
+			found, err := pool.Search(listing, in.Query, cmp.Or(limit, defaultHits))
+			if err != nil {
+				return "", err
+			}
+			if lines = toolLines(found); len(found) == 0 {
+				lines = []string{"No tool matches. Try other words, or no query for a list of all."}
+			}
+		case in.Server != "" && len(listing.Sources) == 1:
+			lines = serverTools(listing.Sources[0], cmp.Or(limit, defaultListed))
+		default:
+			lines = inventory(listing.Sources)
+		}
+		for _, gap := range listing.Gaps[:min(len(listing.Gaps), maxGaps)] {
+			lines = append(lines, "("+gap+")")
+		}
+		if more := len(listing.Gaps) - maxGaps; more > 0 {
+			lines = append(lines, fmt.Sprintf("(%d more servers are unavailable)", more))
+		}
+		return strings.Join(lines, "\n"), nil
+	})
+}
+
+func toolLines(tools []catalog.Tool) (lines []string) {
+	for _, tool := range tools {
+		lines = append(lines, tool.FullName()+" "+tool.Line())
+	}
+	return lines
+}
+
+func serverTools(source catalog.Source, limit int) []string {
+	var tools []catalog.Tool
+	for _, item := range source.Items[:min(len(source.Items), limit)] {
+		tools = append(tools, catalog.Tool{Server: source.Server, Item: item})
+	}
+	lines := toolLines(tools)
+	if more := len(source.Items) - limit; more > 0 {
+		lines = append(lines, fmt.Sprintf("(%d more: give a query, or a limit up to %d)", more, maxLines))
+	} else if len(lines) == 0 {
+		lines = append(lines, source.Server+" has no tools.")
+	}
+	return lines
+}
+
+// inventory gives a line for each server, with as many of its tools' names as its share allows.
+func inventory(sources []catalog.Source) []string {
+	var lines []string
+	for _, source := range sources[:min(len(sources), maxInventory)] {
+		line, room := fmt.Sprintf("%s (%d)", source.Server, len(source.Items)), inventoryBytes/len(sources)
+		for i, item := range source.Items {
+			separator := ", "
+			if i == 0 {
+				separator = ": "
+			}
+			if room -= len(item.Name) + len(separator); room < 0 {
+				line += separator + "…"
+				break
+			}
+			line += separator + item.Name
+		}
+		lines = append(lines, line)
+	}
+	if more := len(sources) - maxInventory; more > 0 {
+		lines = append(lines, fmt.Sprintf("(%d more servers)", more))
+	}
+	return append(lines, "(Call a tool as SERVER_TOOL. Give a query or a server to see arguments.)")
+}
