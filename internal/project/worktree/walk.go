@@ -1,0 +1,223 @@
+package worktree
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/quiver/quiver/internal/project"
+)
+
+// A file system's clock may tick as seldom as this, so a file that is younger
+// can change again without its times showing it.
+const coarsestTick = 2 * time.Second
+
+// folder is what the last scan of a directory found.
+type folder struct {
+	// path is "" for the root.
+	path string
+	// watch is 0 while the folder has none.
+	watch int
+	// current is cleared by an event.
+	current bool
+	ignored bool
+	rules   *ruleSet
+	entries []entry
+	skipped Skipped
+}
+
+// entry is a file, or a folder whose Path ends in a slash: that sorts it where its files belong.
+type entry struct {
+	File
+	// Stat is a hash of the size, times and inode that Hash belongs to, or 0 if they prove nothing.
+	Stat   uint64
+	Reason Reason
+	sub    *folder
+}
+
+func (f *folder) forget() {
+	f.current = false
+	for _, e := range f.entries {
+		if e.sub != nil {
+			e.sub.forget()
+		}
+	}
+}
+
+func (f *folder) collect(into *Snapshot) {
+	for reason, n := range f.skipped {
+		into.Skipped[reason] += n
+	}
+	for _, e := range f.entries {
+		switch {
+		case e.sub != nil:
+			e.sub.collect(into)
+		case e.Reason != kept:
+			into.Skipped[e.Reason]++
+		default:
+			into.Files = append(into.Files, e.File)
+		}
+	}
+}
+
+func (t *Tree) refresh(ctx context.Context, f *folder, inherited *ruleSet) error {
+	if !f.current || f.watch == 0 {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		t.scan(f, inherited)
+	}
+	t.rescan = t.rescan || f.watch == 0
+	for _, e := range f.entries {
+		if e.sub != nil {
+			if err := t.refresh(ctx, e.sub, cmp.Or(f.rules, inherited)); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// scan reads one directory. The watch comes first, so that no edit falls between the two.
+func (t *Tree) scan(f *folder, inherited *ruleSet) {
+	replaced := t.watcher.add(f, t.abs(f.path))
+	var skipped Skipped
+	listing, err := os.ReadDir(t.abs(f.path))
+	if err != nil {
+		skipped[Unreadable]++
+	}
+	if f.readRules(t, listing, inherited) || replaced {
+		f.forget()
+	}
+	f.current = true
+	rules, entries := cmp.Or(f.rules, inherited), make([]entry, 0, len(listing))
+	for _, item := range listing {
+		name := item.Name()
+		itemPath := path.Join(f.path, name)
+		ignored := f.ignored || rules.ignores(t.outer.prefix+itemPath, item.IsDir())
+		switch {
+		case name == ".git" || name == ".hg" || name == ".svn" || name == ".jj":
+		case ignored && !t.outer.tracked[itemPath]:
+		case item.Type()&fs.ModeSymlink != 0:
+			skipped[Link]++
+		case item.IsDir() && isVendored(t.abs(itemPath), f.path, listing):
+			skipped[Vendored]++
+		case item.IsDir() && !t.isForeign(itemPath):
+			sub := f.entry(itemPath + "/").sub
+			if sub == nil {
+				sub = &folder{path: itemPath}
+			}
+			if sub.ignored != ignored {
+				sub.ignored = ignored
+				sub.forget()
+			}
+			entries = append(entries, entry{File: File{Path: itemPath + "/"}, sub: sub})
+		case item.Type().IsRegular():
+			if e, exists := t.examine(itemPath, f.entry(itemPath)); exists {
+				entries = append(entries, e)
+			}
+		}
+	}
+	slices.SortFunc(entries, func(a, b entry) int { return strings.Compare(a.Path, b.Path) })
+	before := f.entries
+	t.changed = t.changed || skipped != f.skipped || !slices.Equal(before, entries)
+	f.entries, f.skipped = entries, skipped
+	for _, e := range before {
+		if e.sub != nil && f.entry(e.Path).sub == nil {
+			t.unwatch(e.sub)
+		}
+	}
+}
+
+// readRules reports whether the rules that the folder hands down have changed.
+func (f *folder) readRules(t *Tree, listing []os.DirEntry, inherited *ruleSet) bool {
+	var text []byte
+	if holds(listing, ".gitignore") {
+		_, text = t.Read(path.Join(f.path, ".gitignore"))
+	}
+	before := f.rules
+	if len(text) == 0 {
+		f.rules = nil
+	} else if before == nil || before.text != string(text) || before.parent != inherited {
+		f.rules = parseRules(string(text), t.outer.prefix+strings.TrimPrefix(f.path+"/", "/"), inherited)
+	}
+	t.outer.stale = t.outer.stale || t.last != nil && f.rules != before
+	return f.rules != before
+}
+
+func holds(listing []os.DirEntry, name string) bool {
+	_, found := slices.BinarySearchFunc(listing, name, func(e os.DirEntry, name string) int { return strings.Compare(e.Name(), name) })
+	return found
+}
+
+func (f *folder) entry(path string) entry {
+	if i, found := slices.BinarySearchFunc(f.entries, path, func(e entry, path string) int { return strings.Compare(e.Path, path) }); found {
+		return f.entries[i]
+	}
+	return entry{}
+}
+
+func (t *Tree) unwatch(f *folder) {
+	t.watcher.remove(f)
+	for _, e := range f.entries {
+		if e.sub != nil {
+			t.unwatch(e.sub)
+		}
+	}
+}
+
+// isForeign reports whether a folder is Quiver's own, or another worktree of this repository.
+func (t *Tree) isForeign(path string) bool {
+	dir := t.abs(path)
+	var stat unix.Stat_t
+	if dir == t.state || t.Project.CommonDir == "" || unix.Lstat(dir+"/.git", &stat) != nil {
+		return dir == t.state
+	}
+	nested, _ := project.Find(dir)
+	return nested.GitDir != nested.CommonDir
+}
+
+// examine reads a file unless its times show that it is as it was.
+func (t *Tree) examine(path string, before entry) (e entry, exists bool) {
+	var stat unix.Stat_t
+	if err := unix.Lstat(t.abs(path), &stat); err != nil {
+		return entry{File: File{Path: path}, Reason: Unreadable}, !errors.Is(err, fs.ErrNotExist)
+	}
+	if before.Path == "" {
+		before = t.known[path]
+	}
+	e = entry{File: File{Path: path}, Stat: statHash(&stat)}
+	if e.Stat == before.Stat {
+		return before, true
+	}
+	if time.Since(time.Unix(stat.Ctim.Unix())) < coarsestTick {
+		e.Stat = 0
+	} else {
+		t.hashed++
+	}
+	if stat.Size > MaxFileBytes {
+		e.Reason = Oversized
+	} else if t.buffer, e.Reason = load(t.abs(path), t.buffer); e.Reason == kept {
+		e.Hash = contentHash(t.buffer)
+	} else if e.Reason == Unreadable {
+		e.Stat = 0
+	}
+	return e, true
+}
+
+func statHash(stat *unix.Stat_t) uint64 {
+	var sum uint64
+	for _, part := range [...]uint64{stat.Ino, uint64(stat.Size), uint64(stat.Mtim.Nano()), uint64(stat.Ctim.Nano())} {
+		sum = (sum ^ part) * 0x9e3779b97f4a7c15
+		sum ^= sum >> 29
+	}
+	return sum | 1
+}

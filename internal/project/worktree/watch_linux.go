@@ -1,0 +1,94 @@
+package worktree
+
+import (
+	"encoding/binary"
+
+	"golang.org/x/sys/unix"
+)
+
+const watchedEvents = unix.IN_MODIFY | unix.IN_CLOSE_WRITE | unix.IN_ATTRIB | unix.IN_CREATE | unix.IN_DELETE | unix.IN_MOVE |
+	unix.IN_DELETE_SELF | unix.IN_MOVE_SELF | unix.IN_ONLYDIR | unix.IN_DONT_FOLLOW | unix.IN_EXCL_UNLINK
+
+// watcher is an inotify queue that is read only when an answer is due. The
+// kernel queues an event before the write returns, so nothing needs a wait.
+// A nil watcher watches nothing, and every folder is then scanned every time.
+type watcher struct {
+	fd      int
+	folders map[int]*folder
+	events  [16 << 10]byte
+}
+
+func newWatcher() *watcher {
+	fd, err := unix.InotifyInit1(unix.IN_NONBLOCK | unix.IN_CLOEXEC)
+	if err != nil {
+		return nil
+	}
+	return &watcher{fd: fd, folders: map[int]*folder{}}
+}
+
+// isRemote reports whether another kernel may write to dir, which this one would not report.
+func isRemote(dir string) bool {
+	const virtualBox = 0x786f4256
+	var fs unix.Statfs_t
+	_ = unix.Statfs(dir, &fs)
+	switch uint32(fs.Type) {
+	case unix.NFS_SUPER_MAGIC, unix.CIFS_SUPER_MAGIC, unix.SMB2_SUPER_MAGIC, unix.V9FS_MAGIC, unix.FUSE_SUPER_MAGIC, unix.CEPH_SUPER_MAGIC, unix.AFS_SUPER_MAGIC, virtualBox:
+		return true
+	}
+	return false
+}
+
+// add watches dir, and reports whether it is another directory than f was.
+func (w *watcher) add(f *folder, dir string) (replaced bool) {
+	if w == nil {
+		return false
+	}
+	watch := 0
+	if !isRemote(dir) {
+		watch, _ = unix.InotifyAddWatch(w.fd, dir, watchedEvents)
+	}
+	if watch = max(watch, 0); watch != f.watch {
+		w.remove(f)
+		replaced = true
+	}
+	if watch != 0 {
+		// A directory keeps its watch when it moves.
+		if former := w.folders[watch]; former != nil {
+			former.watch = 0
+		}
+		f.watch, w.folders[watch] = watch, f
+	}
+	return replaced
+}
+
+func (w *watcher) remove(f *folder) {
+	if f.watch != 0 {
+		_, _ = unix.InotifyRmWatch(w.fd, uint32(f.watch))
+		delete(w.folders, f.watch)
+		f.watch = 0
+	}
+}
+
+// drain marks the folders that had events. lost says that the queue overflowed.
+func (w *watcher) drain() (heard, lost bool) {
+	for w != nil {
+		n, err := unix.Read(w.fd, w.events[:])
+		if err != nil {
+			return heard, lost || err != unix.EAGAIN
+		}
+		heard = true
+		for rest := w.events[:n]; len(rest) > 0; rest = rest[unix.SizeofInotifyEvent+binary.NativeEndian.Uint32(rest[12:]):] {
+			lost = lost || binary.NativeEndian.Uint32(rest[4:])&unix.IN_Q_OVERFLOW != 0
+			if f := w.folders[int(binary.NativeEndian.Uint32(rest))]; f != nil {
+				f.current = false
+			}
+		}
+	}
+	return false, false
+}
+
+func (w *watcher) close() {
+	if w != nil {
+		_ = unix.Close(w.fd)
+	}
+}

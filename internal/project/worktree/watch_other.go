@@ -1,0 +1,13 @@
+//go:build !linux
+
+package worktree
+
+// watcher watches nothing here, so every folder is scanned every time: kqueue
+// takes a descriptor for each file, and FSEvents reports an edit late.
+type watcher struct{}
+
+func newWatcher() *watcher                           { return nil }
+func (*watcher) add(*folder, string) (replaced bool) { return false }
+func (*watcher) remove(*folder)                      {}
+func (*watcher) drain() (heard, lost bool)           { return false, false }
+func (*watcher) close()                              {}
