@@ -42,45 +42,71 @@ type Hit struct {
 // Score returns every document that has any of the terms, in the order of
 // segments and documents, with its BM25 score over all the segments together.
 func Score(segments []*Segment, terms []Term) ([]Hit, error) {
+	return ScoreAlternatives(segments, slices.Collect(slices.Chunk(terms, 1)), 1)
+}
+
+// ScoreAlternatives is Score for groups of terms that say the same thing: a
+// document counts only its best of each group. unit is the field weight that
+// counts as one occurrence.
+func ScoreAlternatives(segments []*Segment, groups [][]Term, unit float64) ([]Hit, error) {
 	var documents, totalLength float64
-	scores := make([][]float64, len(segments))
+	type tally struct {
+		sum float64
+		// best is what sum holds for group, the last one that matched.
+		best  float32
+		group int32
+	}
+	tallies := make([][]tally, len(segments))
 	for i, s := range segments {
 		documents += float64(s.Len())
 		totalLength += float64(s.totalLength)
-		scores[i] = make([]float64, s.Len())
+		tallies[i] = make([]tally, s.Len())
 	}
 	type match struct {
 		segment, doc int
 		frequency    float64
 	}
 	var matches []match
-	for _, term := range terms {
-		matches = matches[:0]
-		for i, s := range segments {
-			err := s.postings(term.Text, func(doc int, frequency uint32) {
-				matches = append(matches, match{i, doc, float64(frequency)})
-			})
-			if err != nil {
-				return nil, err
+	for group, terms := range groups {
+		for _, term := range terms {
+			matches = matches[:0]
+			for i, s := range segments {
+				err := s.postings(term.Text, func(doc int, frequency uint32) {
+					matches = append(matches, match{i, doc, float64(frequency) / unit})
+				})
+				if err != nil {
+					return nil, err
+				}
 			}
-		}
-		found := float64(len(matches))
-		rarity := term.Weight * math.Log(1+(documents-found+0.5)/(found+0.5))
-		for _, m := range matches {
-			relativeLength := float64(segments[m.segment].lengths[m.doc]) * documents / totalLength
-			damping := saturation * (1 - lengthEffect + lengthEffect*relativeLength)
-			scores[m.segment][m.doc] += rarity * m.frequency * (saturation + 1) / (m.frequency + damping)
+			worth := term.Weight * rarity(float64(len(matches)), documents)
+			for _, m := range matches {
+				relativeLength := float64(segments[m.segment].lengths[m.doc]) * documents / totalLength
+				t, score := &tallies[m.segment][m.doc], float32(worth*presence(m.frequency, relativeLength))
+				if t.group != int32(group) {
+					t.best, t.group = 0, int32(group)
+				}
+				if score > t.best {
+					t.sum, t.best = t.sum+float64(score-t.best), score
+				}
+			}
 		}
 	}
 	var hits []Hit
-	for i, inSegment := range scores {
-		for doc, score := range inSegment {
-			if score > 0 {
-				hits = append(hits, Hit{i, doc, score})
+	for i, inSegment := range tallies {
+		for doc, t := range inSegment {
+			if t.sum > 0 {
+				hits = append(hits, Hit{i, doc, t.sum})
 			}
 		}
 	}
 	return hits, nil
+}
+
+// rarity and presence are the two factors of BM25.
+func rarity(found, among float64) float64 { return math.Log(1 + (among-found+0.5)/(found+0.5)) }
+
+func presence(frequency, relativeLength float64) float64 {
+	return frequency * (saturation + 1) / (frequency + saturation*(1-lengthEffect+lengthEffect*relativeLength))
 }
 
 // Best returns the limit highest hits, best first. Ties keep their order.

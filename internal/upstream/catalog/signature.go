@@ -68,7 +68,9 @@ func typeOf(s, root rpc.Object, depth int) string {
 	if s.Get("type") == nil && depth <= maxTypeDepth {
 		branches := slices.Concat(rpc.Elements(s.Get("anyOf")), rpc.Elements(s.Get("oneOf")), rpc.Elements(s.Get("allOf")))
 		for _, branch := range branches[:min(len(branches), maxEnumValues)] {
-			choices = append(choices, typeOf(rpc.Split(branch), root, depth+1))
+			if choice := rpc.Split(branch); choice.Text("type") != "null" {
+				choices = append(choices, typeOf(choice, root, depth+1))
+			}
 		}
 	}
 	if choices = slices.DeleteFunc(choices, func(c string) bool { return c == "" || c == "null" }); len(choices) == 0 {
