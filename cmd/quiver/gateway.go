@@ -24,7 +24,7 @@ func agentFlag(flags *pflag.FlagSet, options *serverOptions) {
 }
 
 var lazyServer = ownServer{
-	name: "lazy", short: "Three tools in front of every registered server", flags: agentFlag,
+	name: "lazy", short: "Three tools in front of every registered server", relay: true, flags: agentFlag,
 	open: func(a *app, options serverOptions) *toolkit.Server {
 		return lazy.New(a.hub(), func(ctx context.Context) ([]registry.Server, []string, error) {
 			offer, err := agents.Offered(ctx, a.home, a.registry, options.agent)
@@ -34,10 +34,7 @@ var lazyServer = ownServer{
 }
 
 func proxyCommand(a *app) *cobra.Command {
-	var (
-		options   serverOptions
-		transport transportFlags
-	)
+	options, transport := serverOptions{}, transportFlags{relay: true}
 	cmd := &cobra.Command{
 		Use: "proxy-mcp NAME", Short: "One registered server, with its secrets supplied", Args: takes(1, 1),
 		RunE: a.run(func(ctx context.Context, args []string) error {

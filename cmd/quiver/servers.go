@@ -24,6 +24,8 @@ type ownServer struct {
 	short string
 	// everyAgent makes `quiver setup` register it.
 	everyAgent bool
+	// relay marks a server that mostly passes bytes on.
+	relay bool
 	// flags adds flags of its own. It may be nil.
 	flags func(*pflag.FlagSet, *serverOptions)
 	// open must be quick and touch no file: an agent is waiting for tools/list.
@@ -50,10 +52,7 @@ func (s ownServer) answersTo(name string) bool {
 }
 
 func (s ownServer) command(a *app) *cobra.Command {
-	var (
-		options   serverOptions
-		transport transportFlags
-	)
+	options, transport := serverOptions{}, transportFlags{relay: s.relay}
 	cmd := &cobra.Command{
 		Use: s.name + "-mcp", Short: s.short, Args: takes(0, 0),
 		RunE: a.run(func(ctx context.Context, _ []string) error {

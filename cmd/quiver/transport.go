@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"runtime"
 	"strconv"
 	"strings"
 
@@ -77,6 +78,8 @@ func (l *listening) sayToken() {
 type transportFlags struct {
 	listenFlags
 	kind string
+	// relay marks a server that mostly passes bytes on.
+	relay bool
 }
 
 func (f *transportFlags) register(flags *pflag.FlagSet) {
@@ -90,6 +93,10 @@ func (f *transportFlags) serve(ctx context.Context, a *app, handler host.Handler
 	path, serve := "/mcp", endpoint.ServeStreamable
 	switch f.kind {
 	case "stdio":
+		if f.relay {
+			// Waking a second thread for each message costs more than the message.
+			runtime.GOMAXPROCS(1)
+		}
 		return host.ServeStdio(ctx, handler)
 	case "sse":
 		path, serve = "/sse", endpoint.ServeSSE

@@ -100,7 +100,13 @@ func (u *User) Connect(args ...string) *Session {
 // Connect opens a session for the rest of the test.
 func Connect(t testing.TB, transport mcp.Transport, options *mcp.ClientOptions) *Session {
 	t.Helper()
-	session, err := mcp.NewClient(&mcp.Implementation{Name: "test", Version: "1"}, options).Connect(t.Context(), transport, nil)
+	return ConnectAs(t, mcp.NewClient(&mcp.Implementation{Name: "test", Version: "1"}, options), transport, "")
+}
+
+// ConnectAs is Connect for a given client and revision.
+func ConnectAs(t testing.TB, client *mcp.Client, transport mcp.Transport, revision string) *Session {
+	t.Helper()
+	session, err := client.Connect(t.Context(), transport, &mcp.ClientSessionOptions{ProtocolVersion: revision})
 	if err != nil {
 		t.Fatal(err)
 	}

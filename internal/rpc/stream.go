@@ -2,6 +2,7 @@ package rpc
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -21,20 +22,22 @@ var ErrTooLarge = fmt.Errorf("a message is larger than the limit of %d MiB", Max
 // ReadLine returns the next line in memory of its own; the last needs no
 // newline. After ErrTooLarge, reading goes on with the line that follows.
 func ReadLine(r *bufio.Reader) ([]byte, error) {
-	var line []byte
+	var chunks [][]byte
 	for size := 0; ; {
 		chunk, err := r.ReadSlice('\n')
 		if size += len(chunk); size <= MaxMessageBytes {
-			line = append(line, chunk...)
+			chunks = append(chunks, bytes.Clone(chunk))
 		}
 		switch {
 		case errors.Is(err, bufio.ErrBufferFull):
 		case size > MaxMessageBytes:
 			return nil, ErrTooLarge
-		case errors.Is(err, io.EOF) && size > 0:
-			return line, nil
+		case err != nil && (size == 0 || !errors.Is(err, io.EOF)):
+			return nil, err
+		case len(chunks) == 1:
+			return chunks[0], nil
 		default:
-			return line, err
+			return bytes.Join(chunks, nil), nil
 		}
 	}
 }

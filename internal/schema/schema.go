@@ -11,6 +11,7 @@ import (
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 	"github.com/santhosh-tekuri/jsonschema/v6/kind"
+	"github.com/tidwall/gjson"
 	"golang.org/x/text/language"
 	"golang.org/x/text/message"
 
@@ -20,6 +21,8 @@ import (
 const (
 	maxProblems     = 10
 	maxProblemRunes = 300
+	maxDepth        = 200
+	maxNumberBytes  = 1000
 )
 
 // Schema is a compiled JSON Schema of any draft.
@@ -46,11 +49,11 @@ func Compile(raw json.RawMessage) (*Schema, error) {
 	return &Schema{compiled}, nil
 }
 
-// Check returns a fault.Invalid that names each bad argument.
+// Check takes valid JSON, and returns a fault.Invalid that names each bad argument.
 func (s *Schema) Check(arguments json.RawMessage) error {
-	value, err := jsonschema.UnmarshalJSON(bytes.NewReader(arguments))
+	value, err := decode(gjson.ParseBytes(arguments), 0)
 	if err != nil {
-		return fault.New(fault.Invalid, "bad arguments: %v", err)
+		return err
 	}
 	err = s.compiled.Validate(value)
 	invalid, ok := errors.AsType[*jsonschema.ValidationError](err)
@@ -66,6 +69,36 @@ func (s *Schema) Check(arguments json.RawMessage) error {
 		problems = append(problems[:maxProblems], fmt.Sprintf("and %d more", len(problems)-maxProblems))
 	}
 	return fault.New(fault.Invalid, "bad arguments: %s", strings.Join(problems, "; "))
+}
+
+// decode gives the validator its generic form at a fraction of a json.Decoder's cost.
+func decode(raw gjson.Result, depth int) (value any, err error) {
+	switch {
+	case depth > maxDepth:
+		return nil, fault.New(fault.Invalid, "bad arguments: they are nested deeper than the limit of %d", maxDepth)
+	case raw.IsObject():
+		object := map[string]any{}
+		raw.ForEach(func(key, member gjson.Result) bool {
+			object[key.Str], err = decode(member, depth+1)
+			return err == nil
+		})
+		return object, err
+	case raw.IsArray():
+		array := []any{}
+		raw.ForEach(func(_, element gjson.Result) bool {
+			value, err = decode(element, depth+1)
+			array = append(array, value)
+			return err == nil
+		})
+		return array, err
+	case raw.Type == gjson.Number:
+		// The validator computes with exact fractions, which an exponent can make enormous.
+		if _, exponent, _ := strings.Cut(strings.ToLower(raw.Raw), "e"); len(exponent) > len("-308") || len(raw.Raw) > maxNumberBytes {
+			return nil, fault.New(fault.Invalid, "bad arguments: the number %.40s is out of range", raw.Raw)
+		}
+		return json.Number(raw.Raw), nil
+	}
+	return raw.Value(), nil
 }
 
 func describe(invalid *jsonschema.ValidationError, printer *message.Printer) (problems []string) {

@@ -111,8 +111,7 @@ func (p *Pool) List(ctx context.Context, caller Caller, kind catalog.Kind, only 
 		servers = []registry.Server{server}
 	}
 	var listing Listing
-	// Agents list prompts and resources as they start, and are told when more arrive.
-	for i, cached := range p.shelf.Catalogs(ctx, servers, kind == catalog.Tools) {
+	for i, cached := range p.shelf.Catalogs(ctx, servers, true) {
 		name := servers[i].Name
 		list := p.liveList(ctx, caller, name, kind)
 		switch {

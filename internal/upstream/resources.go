@@ -77,10 +77,6 @@ func (p *Pool) ownerOf(ctx context.Context, caller Caller, uri string) (server, 
 	if server != "" {
 		return server, uri
 	}
-	// Wait for catalogs that are being filled: unlike a list, a read is not asked again.
-	if servers, err := p.shelf.Servers(ctx); err == nil {
-		p.shelf.Catalogs(ctx, servers, true)
-	}
 	for _, kind := range []catalog.Kind{catalog.Resources, catalog.Templates} {
 		listing, _ := p.List(ctx, caller, kind, "")
 		for _, source := range listing.Sources {

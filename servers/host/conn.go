@@ -53,6 +53,8 @@ type Conn struct {
 	hangUp context.CancelFunc
 	work   sync.WaitGroup
 	asked  rpc.Pending
+	// resident, if set, leads to a goroutine whose stack has already grown.
+	resident chan func()
 
 	mu        sync.Mutex
 	client    rpc.Client
@@ -192,7 +194,7 @@ func (c *Conn) start(ctx context.Context, message rpc.Message, raw json.RawMessa
 	r.cancel = cancel
 	r.attach(first)
 	c.count++
-	c.work.Go(func() {
+	c.launch(func() {
 		// A script may send everything at once, and expects initialize to be answered first.
 		if after != nil {
 			<-after
@@ -203,6 +205,19 @@ func (c *Conn) start(ctx context.Context, message rpc.Message, raw json.RawMessa
 		}
 	})
 	return nil
+}
+
+func (c *Conn) launch(job func()) {
+	c.work.Add(1)
+	counted := func() {
+		defer c.work.Done()
+		job()
+	}
+	select {
+	case c.resident <- counted:
+	default:
+		go counted()
+	}
 }
 
 // batch collects the responses to an array of messages, which 2025-03-26 allows.

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/quiver/quiver/internal/rpc"
@@ -17,17 +18,19 @@ import (
 // single-use ticket to it.
 
 const (
-	ticketPrefix = "quiver-parked-"
-	questionKey  = "question"
-	parkingTime  = 30 * time.Minute
+	questionKey = "question"
+	parkingTime = 30 * time.Minute
 )
+
+// ticketPrefix tells our tickets from the state of an upstream, which may be another Quiver.
+var ticketPrefix = sync.OnceValue(rand.Text)
 
 type parked struct {
 	request *Request
 	answer  chan json.RawMessage
 }
 
-func isParkingTicket(state string) bool { return strings.HasPrefix(state, ticketPrefix) }
+func isParkingTicket(state string) bool { return strings.HasPrefix(state, ticketPrefix()) }
 
 func (r *Request) park(ctx context.Context, method string, params json.RawMessage) (json.RawMessage, error) {
 	if !rpc.MayAsk(r.Method) {
@@ -61,7 +64,7 @@ func (r *Request) park(ctx context.Context, method string, params json.RawMessag
 
 // awaitRetry returns no answer and no error if the retry left the question out.
 func (r *Request) awaitRetry(question json.RawMessage) (json.RawMessage, error) {
-	c, ticket := r.Conn, ticketPrefix+rand.Text()
+	c, ticket := r.Conn, ticketPrefix()+rand.Text()
 	waiting := &parked{request: r, answer: make(chan json.RawMessage, 1)}
 	c.mu.Lock()
 	l := r.detach()

@@ -3,11 +3,14 @@ package host
 import (
 	"context"
 	"fmt"
+	"io"
 	"os"
 	"runtime"
 
 	"golang.org/x/sys/unix"
 	"golang.org/x/term"
+
+	"github.com/quiver/quiver/internal/rpc"
 )
 
 // ServeStdio serves the client that started this process.
@@ -24,7 +27,7 @@ func ServeStdio(ctx context.Context, handler Handler) error {
 
 // polled puts a pipe or socket on the runtime's poller. A blocking read would
 // hold a thread, and each message would then wait for another one to wake.
-func polled(f *os.File) (polled *os.File, restore func()) {
+func polled(f *os.File) (stream io.ReadWriter, restore func()) {
 	info, err := f.Stat()
 	if err != nil || info.Mode()&(os.ModeNamedPipe|os.ModeSocket) == 0 {
 		return f, func() {}
@@ -33,8 +36,8 @@ func polled(f *os.File) (polled *os.File, restore func()) {
 	if err != nil || unix.SetNonblock(fd, true) != nil {
 		return f, func() {}
 	}
-	polled = os.NewFile(uintptr(fd), f.Name())
-	return polled, func() {
+	polled := os.NewFile(uintptr(fd), f.Name())
+	return rpc.Pipe(polled), func() {
 		_ = unix.SetNonblock(fd, false)
 		runtime.KeepAlive(polled)
 	}

@@ -1,0 +1,133 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/quiver/quiver/bench/measure"
+	"github.com/quiver/quiver/internal/quivertest"
+	"github.com/quiver/quiver/internal/rpc"
+	"github.com/quiver/quiver/servers/host"
+)
+
+// replayer is a server that only lists the tools that it was given.
+type replayer json.RawMessage
+
+func (r replayer) Handle(_ context.Context, request *host.Request) (json.RawMessage, error) {
+	if request.Method == "initialize" {
+		return json.RawMessage(`{"protocolVersion":"2025-11-25","capabilities":{"tools":{}},"serverInfo":{"name":"replay","version":"1"}}`), nil
+	}
+	return rpc.Object{{Key: "tools", Value: json.RawMessage(r)}}.JSON(), nil
+}
+
+func serveReplay(file string) {
+	tools, _ := os.ReadFile(file)
+	_ = host.ServeStream(context.Background(), replayer(tools), os.Stdin, os.Stdout)
+}
+
+func (u user) addReplay(name string, tools []json.RawMessage) error {
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	file := filepath.Join(filepath.Dir(u.home), filepath.Base(u.home)+"-"+name+".json")
+	if err := os.WriteFile(file, rpc.Encode(tools), 0o600); err != nil {
+		return err
+	}
+	return u.add(name, self, "-replay", file)
+}
+
+// addLargeCatalog gives large 100 servers of 50 tools, by renaming those of small.
+func addLargeCatalog(small, large user) error {
+	var models []json.RawMessage
+	for _, server := range []string{"everything", "filesystem", "memory", "github"} {
+		listed, err := small.command(small.binary, "mcp", "tools", server, "--json").Output()
+		if err != nil {
+			return err
+		}
+		models = append(models, rpc.Elements(listed)...)
+	}
+	const servers, each = 100, 50
+	for s := range servers {
+		var tools []json.RawMessage
+		for t := range each {
+			model := rpc.Split(models[(s*each+t)%len(models)])
+			tools = append(tools, model.With("name", rpc.String(fmt.Sprintf("%s_%d", model.Text("name"), t))).JSON())
+		}
+		if err := large.addReplay(fmt.Sprintf("server%d", s), tools); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// serverName makes a legal name of a public server's.
+func serverName(public string) string {
+	name := strings.Trim(regexp.MustCompile(`[^a-z0-9]+`).ReplaceAllString(strings.ToLower(public), "-"), "-")
+	if name == "" || name[0] < 'a' {
+		return "s" + name
+	}
+	return name
+}
+
+// ranking scores search_tools on LiveMCPBench: a hit is any of the task's tools in the top k.
+func ranking(u user, folder string) error {
+	var servers []struct {
+		Server string
+		Tools  []json.RawMessage
+	}
+	data, err := os.ReadFile(filepath.Join(folder, "catalog.json"))
+	if err != nil {
+		return err
+	}
+	if err := json.Unmarshal(data, &servers); err != nil {
+		return err
+	}
+	for _, server := range servers {
+		if err := u.addReplay(serverName(server.Server), server.Tools); err != nil {
+			return err
+		}
+	}
+	w, err := quivertest.Dial(u.command(u.lazy()...))
+	if err != nil {
+		return err
+	}
+	defer w.Close()
+	if data, err = os.ReadFile(filepath.Join(folder, "queries.jsonl")); err != nil {
+		return err
+	}
+	var asked, first, inFive, bytes float64
+	for line := range strings.Lines(string(data)) {
+		var row struct {
+			Query string
+			Gold  []struct{ Server, Tool string }
+		}
+		if err := json.Unmarshal([]byte(line), &row); err != nil {
+			return err
+		}
+		text, err := w.Call("search_tools", fmt.Sprintf(`{"query":%s,"limit":5}`, rpc.String(row.Query)))
+		if err != nil {
+			return err
+		}
+		rank := slices.IndexFunc(strings.Split(text, "\n"), func(hit string) bool {
+			return slices.ContainsFunc(row.Gold, func(gold struct{ Server, Tool string }) bool {
+				return strings.HasPrefix(hit, serverName(gold.Server)+"_"+gold.Tool+" ")
+			})
+		})
+		if asked, bytes = asked+1, bytes+float64(len(text)); rank >= 0 {
+			inFive++
+		}
+		if rank == 0 {
+			first++
+		}
+	}
+	measure.Report("hit@5 on LiveMCPBench", fmt.Sprintf("%.3f (hit@1 %.3f, %.0f queries)", inFive/asked, first/asked, asked), ">= .70", inFive/asked >= 0.70)
+	measure.Note("a search's answer", fmt.Sprintf("%.0f bytes on average", bytes/asked))
+	return nil
+}

@@ -1,0 +1,193 @@
+package lazy_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/quiver/quiver/internal/quivertest"
+	"github.com/quiver/quiver/internal/rpc"
+)
+
+const (
+	modern         = "2026-07-28"
+	allowsAnything = `{"roots":{},"sampling":{},"elicitation":{}}`
+)
+
+// owner has registered fixture servers, which share one journal.
+type owner struct {
+	*quivertest.User
+	t       *testing.T
+	journal string
+}
+
+func newOwner(t *testing.T) *owner {
+	t.Parallel()
+	return &owner{quivertest.NewUser(t), t, filepath.Join(t.TempDir(), "journal")}
+}
+
+// add takes flags of `quiver mcp add`, then "--" and the fixture's.
+func (o *owner) add(name, flags string) {
+	o.t.Helper()
+	ours, theirs, _ := strings.Cut(flags, "-- ")
+	args := append(append([]string{"mcp", "add", name}, strings.Fields(ours)...), "--", quivertest.MustBuild(o.t, "./internal/quivertest/fixture"), "-journal", o.journal)
+	if _, stderr, err := o.Try("marker-secret\n", append(args, strings.Fields(theirs)...)...); err != nil {
+		o.t.Fatal(err, stderr)
+	}
+}
+
+func (o *owner) noted(event string) int {
+	data, _ := os.ReadFile(o.journal)
+	return strings.Count(string(data), event+"\n")
+}
+
+// client speaks one revision, and answers every question with the same text.
+type client struct {
+	*quivertest.Wire
+	t        *testing.T
+	revision string
+}
+
+func (o *owner) connect(revision string, args ...string) *client {
+	o.t.Helper()
+	w, err := quivertest.StartWire(o.Command(args...))
+	if err != nil {
+		o.t.Fatal(err)
+	}
+	o.t.Cleanup(w.Close)
+	if revision != modern {
+		if _, err := w.Initialize(revision, allowsAnything); err != nil {
+			o.t.Fatal(err)
+		}
+	}
+	return &client{w, o.t, revision}
+}
+
+func (o *owner) lazy() *client { return o.connect("2025-11-25", "lazy-mcp") }
+
+func (c *client) send(id, method, params string) {
+	object := rpc.Split([]byte(params))
+	if c.revision == modern {
+		object = object.With("_meta", object.Object("_meta").
+			With("io.modelcontextprotocol/protocolVersion", rpc.String(modern)).
+			With("io.modelcontextprotocol/clientCapabilities", []byte(allowsAnything)).JSON())
+	}
+	_ = c.Send(fmt.Sprintf(`{"jsonrpc":"2.0","id":%s,"method":%q,"params":%s}`, id, method, object.JSON()))
+}
+
+func (c *client) next() rpc.Message {
+	c.t.Helper()
+	message, err := c.Next()
+	if err != nil {
+		c.t.Fatal(err)
+	}
+	return message
+}
+
+func answerTo(method string) json.RawMessage { return []byte(`{"answered":"` + method + `"}`) }
+
+func (c *client) request(method, params string) (json.RawMessage, error) {
+	c.t.Helper()
+	c.send(`"r"`, method, params)
+	for {
+		message := c.next()
+		result := rpc.Split(message.Result)
+		switch {
+		case message.IsRequest():
+			_ = c.Send(string(rpc.Message{ID: message.ID, Result: answerTo(message.Method)}.JSON()))
+		case string(message.ID) != `"r"`:
+			c.Heard = append(c.Heard, message)
+		case result.Text("resultType") == "input_required":
+			if c.revision != modern {
+				c.t.Fatalf("%s was sent %s", c.revision, message.Result)
+			}
+			var answers rpc.Object
+			for _, question := range result.Object("inputRequests") {
+				answers = answers.With(question.Key, answerTo(rpc.Split(question.Value).Text("method")))
+			}
+			c.send(`"r"`, method, string(rpc.Split([]byte(params)).With("inputResponses", answers.JSON()).With("requestState", result.Get("requestState")).JSON()))
+		default:
+			return message.Outcome()
+		}
+	}
+}
+
+func (c *client) must(method, params string) string {
+	c.t.Helper()
+	result, err := c.request(method, params)
+	if err != nil {
+		c.t.Fatalf("%s %s: %v", method, params, err)
+	}
+	return string(result)
+}
+
+// tool returns a result's text, after "ERROR " if it is an error.
+func (c *client) tool(name, arguments string) string {
+	c.t.Helper()
+	result := rpc.Split([]byte(c.must("tools/call", `{"name":"`+name+`","arguments":`+arguments+`}`)))
+	text := rpc.Split(rpc.Elements(result.Get("content"))[0]).Text("text")
+	if result.True("isError") {
+		return "ERROR " + text
+	}
+	return text
+}
+
+func wrapped(name, arguments string) string {
+	return `{"name":"` + name + `","arguments":` + arguments + `}`
+}
+
+func (c *client) call(name, arguments string) string {
+	c.t.Helper()
+	return c.tool("call_tool", wrapped(name, arguments))
+}
+
+// hear waits for a notification.
+func (c *client) hear(method string) rpc.Object {
+	c.t.Helper()
+	for i := 0; ; i++ {
+		if i == len(c.Heard) {
+			c.Heard = append(c.Heard, c.next())
+		}
+		if c.Heard[i].Method == method {
+			defer func() { c.Heard = c.Heard[i+1:] }()
+			return rpc.Split(c.Heard[i].Params)
+		}
+	}
+}
+
+func contains(t *testing.T, got string, wants ...string) {
+	t.Helper()
+	for _, want := range wants {
+		if absent, ok := strings.CutPrefix(want, "!"); ok && strings.Contains(got, absent) {
+			t.Errorf("found %q in:\n%s", absent, got)
+		} else if !ok && !strings.Contains(got, want) {
+			t.Errorf("no %q in:\n%s", want, got)
+		}
+	}
+}
+
+func eventually(t *testing.T, what string, holds func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(30 * time.Second); !holds(); time.Sleep(20 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatal("it never happened that " + what)
+		}
+	}
+}
+
+func awaitDeath(t *testing.T, pids ...string) {
+	t.Helper()
+	for _, text := range pids {
+		pid, err := strconv.Atoi(text)
+		if err != nil {
+			t.Fatal(text)
+		}
+		eventually(t, "process "+text+" ended", func() bool { return syscall.Kill(pid, 0) != nil })
+	}
+}
