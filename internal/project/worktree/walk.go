@@ -28,6 +28,8 @@ type folder struct {
 	watch int
 	// current is cleared by an event.
 	current bool
+	// touched has the names of the files that had events, if only those need a look.
+	touched []string
 	ignored bool
 	rules   *ruleSet
 	entries []entry
@@ -75,6 +77,7 @@ func (t *Tree) refresh(ctx context.Context, f *folder, inherited *ruleSet) error
 		}
 		t.scan(f, inherited)
 	}
+	t.revisit(f)
 	t.rescan = t.rescan || f.watch == 0
 	for _, e := range f.entries {
 		if e.sub != nil {
@@ -94,6 +97,9 @@ func (t *Tree) scan(f *folder, inherited *ruleSet) {
 	if err != nil {
 		skipped[Unreadable]++
 	}
+	if t.keep != nil {
+		listing = slices.DeleteFunc(listing, func(item os.DirEntry) bool { return !t.keep(item.Name(), item.Type()) })
+	}
 	if f.readRules(t, listing, inherited) || replaced {
 		f.forget()
 	}
@@ -108,7 +114,7 @@ func (t *Tree) scan(f *folder, inherited *ruleSet) {
 		case ignored && !t.outer.tracked[itemPath]:
 		case item.Type()&fs.ModeSymlink != 0:
 			skipped[Link]++
-		case item.IsDir() && isVendored(t.abs(itemPath), f.path, listing):
+		case item.IsDir() && t.keep == nil && isVendored(t.abs(itemPath), f.path, listing):
 			skipped[Vendored]++
 		case item.IsDir() && !t.isForeign(itemPath):
 			sub := f.entry(itemPath + "/").sub

@@ -70,7 +70,8 @@ func (w *watcher) remove(f *folder) {
 }
 
 // drain marks the folders that had events. lost says that the queue overflowed.
-func (w *watcher) drain() (heard, lost bool) {
+// With byName, an event on a file marks only that file.
+func (w *watcher) drain(byName bool) (heard, lost bool) {
 	for w != nil {
 		n, err := unix.Read(w.fd, w.events[:])
 		if err != nil {
@@ -78,8 +79,11 @@ func (w *watcher) drain() (heard, lost bool) {
 		}
 		heard = true
 		for rest := w.events[:n]; len(rest) > 0; rest = rest[unix.SizeofInotifyEvent+binary.NativeEndian.Uint32(rest[12:]):] {
-			lost = lost || binary.NativeEndian.Uint32(rest[4:])&unix.IN_Q_OVERFLOW != 0
-			if f := w.folders[int(binary.NativeEndian.Uint32(rest))]; f != nil {
+			mask, name := binary.NativeEndian.Uint32(rest[4:]), rest[unix.SizeofInotifyEvent:][:binary.NativeEndian.Uint32(rest[12:])]
+			lost = lost || mask&unix.IN_Q_OVERFLOW != 0
+			if f := w.folders[int(binary.NativeEndian.Uint32(rest))]; f != nil && byName && len(name) > 0 && mask&unix.IN_ISDIR == 0 {
+				f.touched = append(f.touched, unix.ByteSliceToString(name))
+			} else if f != nil {
 				f.current = false
 			}
 		}

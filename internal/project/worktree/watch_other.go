@@ -9,5 +9,5 @@ type watcher struct{}
 func newWatcher() *watcher                           { return nil }
 func (*watcher) add(*folder, string) (replaced bool) { return false }
 func (*watcher) remove(*folder)                      {}
-func (*watcher) drain() (heard, lost bool)           { return false, false }
+func (*watcher) drain(bool) (heard, lost bool)       { return false, false }
 func (*watcher) close()                              {}

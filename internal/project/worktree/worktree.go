@@ -14,6 +14,7 @@ package worktree
 
 import (
 	"context"
+	"io/fs"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -78,6 +79,8 @@ type Tree struct {
 	cache string
 	// state is Quiver's own folder, which may lie inside the project.
 	state string
+	// keep is set by OpenFolder.
+	keep func(name string, kind fs.FileMode) bool
 
 	mu      sync.Mutex
 	watcher *watcher
@@ -108,8 +111,8 @@ func (t *Tree) Snapshot(ctx context.Context) (*Snapshot, error) {
 	if t.root == nil {
 		t.watcher, t.root, t.known = newWatcher(), &folder{}, t.loadKnown()
 	}
-	heard, lost := t.watcher.drain()
-	if t.outer.refresh(ctx, t.Project) || lost {
+	heard, lost := t.watcher.drain(t.keep != nil)
+	if t.refreshOuter(ctx) || lost {
 		t.root.forget()
 	} else if !heard && !t.rescan && t.last != nil {
 		return t.last, nil
