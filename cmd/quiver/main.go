@@ -58,6 +58,8 @@ func rootCommand(a *app) *cobra.Command {
 	addGroup(root, ownerGroup,
 		mcpCommand(a),
 		vaultCommand(a),
+		brainCommand(a),
+		decisionCommand(a),
 		callCommand(a),
 		serveCommand(a),
 		versionCommand(),

@@ -16,6 +16,7 @@ import (
 // the tool reference.
 var ownServers = []ownServer{
 	lazyServer,
+	brainServer,
 }
 
 type ownServer struct {

@@ -27,7 +27,7 @@ func build(t *testing.T, texts ...string) *Segment {
 	t.Helper()
 	var b Builder
 	for _, text := range texts {
-		b.Add(Field{text, 1})
+		b.Add(Field{Text: text, Weight: 1})
 	}
 	s, err := b.Build()
 	if err != nil {

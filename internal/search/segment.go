@@ -14,9 +14,8 @@ import (
 	"hash/crc32"
 	"io"
 	"os"
+	"runtime"
 
-	"github.com/blevesearch/bleve/v2/document"
-	index "github.com/blevesearch/bleve_index_api"
 	segment "github.com/blevesearch/scorch_segment_api/v2"
 	zap "github.com/blevesearch/zapx/v17"
 
@@ -33,66 +32,13 @@ const (
 	lengthTerm = "\x00"
 )
 
-// Field is a piece of a document. Each of its terms counts Weight times.
-type Field struct {
-	Text   string
-	Weight int
-}
-
-// Builder collects the documents of one segment. They are numbered from 0 in
-// the order in which they were added.
-type Builder struct {
-	analyzer  Analyzer
-	documents []index.Document
-}
-
-// analyzed hands bleve terms that are already counted.
-type analyzed struct {
-	*document.TextField
-	terms index.TokenFrequencies
-}
-
-func (f analyzed) AnalyzedTokenFrequencies() index.TokenFrequencies { return f.terms }
-func (f analyzed) AnalyzedLength() int                              { return 1 }
-
-// Add appends one document.
-func (b *Builder) Add(fields ...Field) {
-	terms, length := index.TokenFrequencies{}, 0
-	count := func(term string, n int) {
-		frequency := terms[term]
-		if frequency == nil {
-			frequency = &index.TokenFreq{}
-			terms[term] = frequency
-		}
-		frequency.SetFrequency(frequency.Frequency() + n)
-	}
-	for _, field := range fields {
-		b.analyzer.Terms(field.Text, func(term string) {
-			count(term, field.Weight)
-			length += field.Weight
-		})
-	}
-	count(lengthTerm, length+1)
-	doc := document.NewDocument("")
-	doc.AddField(document.NewTextFieldWithIndexingOptions("_id", nil, []byte{0}, index.StoreField))
-	doc.AddField(analyzed{document.NewTextFieldWithIndexingOptions(textField, nil, nil, index.IndexField), terms})
-	b.documents = append(b.documents, doc)
-}
-
-// Build returns the documents as a segment in memory.
-func (b *Builder) Build() (*Segment, error) {
-	built, _, err := (&zap.ZapPlugin{}).New(b.documents)
-	if err != nil {
-		return nil, err
-	}
-	return load(built)
-}
-
 // Segment is an immutable set of documents, safe for concurrent searches.
 type Segment struct {
 	zap         segment.Segment
 	lengths     []uint32
 	totalLength uint64
+	// entries, in the segments of an Index, says which documents belong together.
+	entries *grouping
 }
 
 func load(from segment.Segment) (*Segment, error) {
@@ -154,6 +100,8 @@ func (s *Segment) Len() int { return len(s.lengths) }
 func (s *Segment) Close() error { return s.zap.Close() }
 
 func (s *Segment) postings(term string, yield func(doc int, frequency uint32)) error {
+	// An Index unmaps a segment that nothing refers to.
+	defer runtime.KeepAlive(s)
 	dictionary, err := s.zap.Dictionary(textField)
 	if err != nil {
 		return err

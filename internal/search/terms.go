@@ -23,35 +23,100 @@ var stopWords = sync.OnceValue(func() analysis.TokenMap {
 // Analyzer turns text into terms. It remembers the stems that it has made, so
 // one should serve a whole batch of documents, on one goroutine.
 type Analyzer struct {
-	stems map[string]string
+	words map[string]*word
+	terms map[string]*term
+	// joined is the scratch space of identifiers.
+	joined []byte
+}
+
+type word struct {
+	*term
+	stop bool
+}
+
+type term struct {
+	text string
+	// count is the Builder's, for the document that it is adding.
+	count int
 }
 
 // Terms calls yield with each term of text. Identifiers are split at case,
 // digit and punctuation boundaries, English words are stemmed and stop words
 // dropped, and Chinese, Japanese and Korean text becomes overlapping pairs.
 func (a *Analyzer) Terms(text string, yield func(term string)) {
-	Words(norm.NFKC.String(text), func(word string) {
-		if term := a.stem(word); term != "" {
-			yield(term)
-		}
-	})
+	a.scan(text, Plain, func(t *term, _ bool) { yield(t.text) })
 }
 
-func (a *Analyzer) stem(word string) string {
-	term, known := a.stems[word]
-	if known || len(word) > maxWordBytes {
-		return term
+// scan yields the terms of text. A Fine text has extra ones, which a search for
+// a particular thing needs: stop words, single ideographs, and each identifier
+// as one word.
+func (a *Analyzer) scan(text string, form Form, yield func(t *term, extra bool)) {
+	text = norm.NFKC.String(text)
+	parts, previousEnd := 0, 0
+	endIdentifier := func() {
+		if parts > 1 && len(a.joined) <= maxWordBytes {
+			w := a.words[string(a.joined)]
+			if w == nil {
+				w = a.word(string(a.joined))
+			}
+			yield(w.term, true)
+		}
+		parts, a.joined = 0, a.joined[:0]
 	}
-	if lower := strings.ToLower(word); !stopWords()[lower] {
-		token := &analysis.Token{Term: []byte(lower)}
-		en.NewEnglishStemmerFilter().Filter(analysis.TokenStream{token})
-		term = string(token.Term)
+	spans(text, func(start, end int) {
+		written := text[start:end]
+		w := a.word(written)
+		if w == nil || w.stop && form == Plain {
+			return
+		}
+		if yield(w.term, w.stop); form == Plain {
+			return
+		}
+		if first, size := utf8.DecodeRuneInString(written); size > 2 && classOf(first) == ideograph {
+			for i, r := range written {
+				if start+i >= previousEnd && size < len(written) && unicode.Is(unicode.Han, r) {
+					yield(a.term(string(r)), true)
+				}
+			}
+			endIdentifier()
+		} else {
+			if start != previousEnd && (start != previousEnd+1 || text[previousEnd] != '_') {
+				endIdentifier()
+			}
+			parts, a.joined = parts+1, append(a.joined, written...)
+		}
+		previousEnd = end
+	})
+	endIdentifier()
+}
+
+// word returns nil for one that is too long to be a term.
+func (a *Analyzer) word(written string) *word {
+	w := a.words[written]
+	if w != nil || len(written) > maxWordBytes {
+		return w
 	}
-	if a.stems == nil {
-		a.stems = map[string]string{}
+	lower := strings.ToLower(written)
+	token := &analysis.Token{Term: []byte(lower)}
+	en.NewEnglishStemmerFilter().Filter(analysis.TokenStream{token})
+	w = &word{a.term(string(token.Term)), stopWords()[lower]}
+	if a.words == nil {
+		a.words = map[string]*word{}
 	}
-	a.stems[strings.Clone(word)] = term
-	return term
+	a.words[strings.Clone(written)] = w
+	return w
+}
+
+func (a *Analyzer) term(text string) *term {
+	t := a.terms[text]
+	if t == nil {
+		if a.terms == nil {
+			a.terms = map[string]*term{}
+		}
+		t = &term{text: text}
+		a.terms[text] = t
+	}
+	return t
 }
 
 type class int
@@ -66,6 +131,12 @@ const (
 
 func classOf(r rune) class {
 	switch {
+	case 'a' <= r && r <= 'z':
+		return lower
+	case 'A' <= r && r <= 'Z':
+		return upper
+	case r < '0' || r > '9' && r < utf8.RuneSelf:
+		return gap
 	case r >= 0x1100 && (r == 'ー' || unicode.In(r, unicode.Han, unicode.Hiragana, unicode.Katakana, unicode.Hangul)):
 		return ideograph
 	case unicode.IsUpper(r):
@@ -81,28 +152,32 @@ func classOf(r rune) class {
 // Words calls yield with each word of text as it is written: "parseHTTPHeader2"
 // gives parse, HTTP, Header and 2.
 func Words(text string, yield func(word string)) {
+	spans(text, func(start, end int) { yield(text[start:end]) })
+}
+
+func spans(text string, yield func(start, end int)) {
 	start, previous, before := 0, 0, gap
 	for i, r := range text {
 		now := classOf(r)
 		switch {
 		case before == ideograph && now == ideograph:
-			yield(text[previous : i+utf8.RuneLen(r)])
+			yield(previous, i+utf8.RuneLen(r))
 		case before == upper && now == lower:
 			// The last capital of an acronym starts the next word, but "URLs" is one.
 			if previous > start && !isPluralEnding(text[i:]) {
-				yield(text[start:previous])
+				yield(start, previous)
 				start = previous
 			}
 		case now != before:
 			if before != gap && (before != ideograph || previous == start) {
-				yield(text[start:i])
+				yield(start, i)
 			}
 			start = i
 		}
 		previous, before = i, now
 	}
 	if before != gap && (before != ideograph || previous == start) {
-		yield(text[start:])
+		yield(start, len(text))
 	}
 }
 

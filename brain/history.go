@@ -1,0 +1,123 @@
+package brain
+
+import (
+	"context"
+	"crypto/sha256"
+	"database/sql"
+	"embed"
+	"encoding/hex"
+	"errors"
+	"io/fs"
+	"path/filepath"
+	"strings"
+
+	"github.com/jmoiron/sqlx"
+
+	"github.com/quiver/quiver/internal/fault"
+	"github.com/quiver/quiver/internal/store"
+)
+
+//go:embed history/migrations
+var historyMigrations embed.FS
+
+// editorAuthor made a revision that was found in the folder.
+const editorAuthor = "editor"
+
+// Revision is one state that a page has had.
+type Revision struct {
+	Revision string `json:"revision"`
+	Size     int    `json:"size"`
+	Author   string `json:"author"`
+	At       Time   `json:"at"`
+}
+
+// revisionOf names a text by its hash, so an edit by any program changes it.
+func revisionOf(text string) string {
+	sum := sha256.Sum256([]byte(text))
+	return hex.EncodeToString(sum[:6])
+}
+
+func (w *wiki) history(ctx context.Context) (*store.DB, error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.revisions != nil {
+		return w.revisions, nil
+	}
+	migrations, err := fs.Sub(historyMigrations, "history")
+	if err == nil {
+		w.revisions, err = store.Open(ctx, filepath.Join(w.state, "history.db"), migrations)
+	}
+	return w.revisions, err
+}
+
+// keep adds a text to a page's history, unless it is the latest there.
+func keep(ctx context.Context, tx *sqlx.Tx, slug, text, author string, at Time) error {
+	var last struct {
+		Revision   string
+		Body, Size int64
+	}
+	err := tx.GetContext(ctx, &last, "SELECT revision, body, size FROM revisions WHERE slug = ? ORDER BY id DESC LIMIT 1", slug)
+	if err != nil && !errors.Is(err, sql.ErrNoRows) {
+		return err
+	}
+	revision := revisionOf(text)
+	switch {
+	case last.Revision == revision:
+		return nil
+	case int(last.Size) < len(text) && revisionOf(text[:last.Size]) == last.Revision:
+		_, err = tx.ExecContext(ctx, "UPDATE bodies SET content = CAST(? AS BLOB) WHERE id = ?", text, last.Body)
+	default:
+		err = tx.GetContext(ctx, &last.Body, "INSERT INTO bodies (content) VALUES (CAST(? AS BLOB)) RETURNING id", text)
+	}
+	if err != nil {
+		return err
+	}
+	_, err = tx.ExecContext(ctx, "INSERT INTO revisions (slug, revision, body, size, author, at) VALUES (?, ?, ?, ?, ?, ?)", slug, revision, last.Body, len(text), author, at)
+	return err
+}
+
+// History returns a page's revisions, newest first. The page may have been removed.
+func (b *Brain) History(ctx context.Context, name string) ([]Revision, error) {
+	db, slug, err := b.historyOf(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	var revisions []Revision
+	if err := db.SelectContext(ctx, &revisions, "SELECT revision, size, author, at FROM revisions WHERE slug = ? ORDER BY id DESC", slug); err != nil {
+		return nil, err
+	}
+	if page, err := b.exactly(ctx, name); err == nil && (len(revisions) == 0 || revisions[0].Revision != page.Revision) {
+		revisions = append([]Revision{{page.Revision, len(page.Text), editorAuthor, page.Updated}}, revisions...)
+	}
+	if len(revisions) == 0 {
+		return nil, fault.New(fault.NotFound, "there has never been a page %.200q", name)
+	}
+	return revisions, nil
+}
+
+// Earlier returns the text that a page had at a revision.
+func (b *Brain) Earlier(ctx context.Context, name, revision string) (string, error) {
+	if page, err := b.exactly(ctx, name); err == nil && page.Revision == revision {
+		return page.Text, nil
+	}
+	db, slug, err := b.historyOf(ctx, name)
+	if err != nil {
+		return "", err
+	}
+	var text string
+	err = db.GetContext(ctx, &text, `SELECT CAST(coalesce(substr(content, 1, size), '') AS TEXT) FROM revisions JOIN bodies ON bodies.id = body
+		WHERE slug = ? AND revision = ?`, slug, strings.TrimSpace(revision))
+	if errors.Is(err, sql.ErrNoRows) {
+		err = fault.New(fault.NotFound, "the page %.200q has no revision %.40q: `quiver brain history` lists them", name, revision)
+	}
+	return text, err
+}
+
+func (b *Brain) historyOf(ctx context.Context, name string) (*store.DB, string, error) {
+	w, name, err := b.wikiOf(name)
+	if err != nil {
+		return nil, "", err
+	}
+	db, err := w.history(ctx)
+	return db, canonical(name), err
+}

@@ -1,0 +1,241 @@
+package brain
+
+import (
+	"context"
+	"database/sql"
+	"embed"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/jmoiron/sqlx"
+
+	"github.com/quiver/quiver/internal/fault"
+	"github.com/quiver/quiver/internal/store"
+)
+
+//go:embed migrations
+var decisionMigrations embed.FS
+
+// Ledger is a project's decisions and the log of their changes.
+type Ledger struct {
+	db   *store.DB
+	root string
+	view ledgerView
+}
+
+// Event is one change to a decision.
+type Event struct {
+	Seq      int64  `json:"seq"`
+	Decision int64  `json:"decision"`
+	Kind     string `json:"kind"`
+	Actor    string `json:"actor"`
+	Detail   string `json:"detail,omitempty"`
+	At       Time   `json:"at"`
+}
+
+// Owner is the actor of a verdict. No other event can name it.
+const Owner = "owner"
+
+// Get returns one decision.
+func (l *Ledger) Get(ctx context.Context, id int64) (Decision, error) { return get(ctx, l.db, id) }
+
+func get(ctx context.Context, from sqlx.QueryerContext, id int64) (d Decision, err error) {
+	err = sqlx.GetContext(ctx, from, &d, "SELECT * FROM decisions WHERE id = ?", id)
+	if errors.Is(err, sql.ErrNoRows) {
+		err = fault.New(fault.NotFound, "there is no decision #%d in this project", id)
+	}
+	return d, err
+}
+
+// record stores a new or changed decision together with its event.
+func record(ctx context.Context, tx *sqlx.Tx, d *Decision, event Event) error {
+	result, err := tx.NamedExecContext(ctx, `
+		INSERT INTO decisions VALUES (nullif(:id, 0), :status, :title, :context, :decision, :alternatives, :consequences,
+			:paths, :tags, :supersedes, :evidence, :pages, :superseded_by, :reason, :updated)
+		ON CONFLICT (id) DO UPDATE SET (status, title, context, decision, alternatives, consequences,
+			paths, tags, supersedes, evidence, pages, superseded_by, reason, updated) =
+			(:status, :title, :context, :decision, :alternatives, :consequences,
+			:paths, :tags, :supersedes, :evidence, :pages, :superseded_by, :reason, :updated)`, d)
+	if err == nil && d.ID == 0 {
+		d.ID, err = result.LastInsertId()
+	}
+	if err != nil {
+		return err
+	}
+	_, err = tx.ExecContext(ctx, "INSERT INTO events (decision, kind, actor, detail, record, at) VALUES (?, ?, ?, ?, ?, ?)",
+		d.ID, event.Kind, event.Actor, event.Detail, string(encode(d)), now())
+	return err
+}
+
+// twin returns a decision with the same title and words, or one whose ID is 0.
+func twin(ctx context.Context, tx *sqlx.Tx, draft Draft, usable func(Decision) bool) (Decision, error) {
+	var same []Decision
+	err := tx.SelectContext(ctx, &same, "SELECT * FROM decisions WHERE (title, context, decision, alternatives, consequences, paths, tags) = (?, ?, ?, ?, ?, ?, ?)",
+		draft.Title, draft.Context, draft.Decision, draft.Alternatives, draft.Consequences, draft.Paths, draft.Tags)
+	if i := slices.IndexFunc(same, usable); i >= 0 {
+		return same[i], err
+	}
+	return Decision{}, err
+}
+
+// Propose records a new decision. Proposing an open one again returns it, so a retry adds nothing.
+func (l *Ledger) Propose(ctx context.Context, actor string, draft Draft) (d Decision, err error) {
+	if err := draft.tidy(l.root); err != nil {
+		return d, err
+	}
+	err = l.db.Write(ctx, func(tx *sqlx.Tx) error {
+		d, err = twin(ctx, tx, draft, func(d Decision) bool { return d.Status.Open() && slices.Equal(d.Supersedes, draft.Supersedes) })
+		if err != nil || d.ID != 0 {
+			return err
+		}
+		d = Decision{Status: Proposed, Draft: draft, Updated: now()}
+		if _, err := replaced(ctx, tx, d); err != nil {
+			return err
+		}
+		return record(ctx, tx, &d, Event{Kind: string(Proposed), Actor: actor, Detail: d.Title})
+	})
+	return d, err
+}
+
+// replaced returns the decisions that d would supersede, which must be in force.
+func replaced(ctx context.Context, tx *sqlx.Tx, d Decision) (all []Decision, err error) {
+	for _, id := range d.Supersedes {
+		old, err := get(ctx, tx, id)
+		if err != nil {
+			return nil, err
+		}
+		if old.SupersededBy == d.ID && d.ID != 0 {
+			continue // they were imported together
+		}
+		if old.Status != Accepted {
+			return nil, fault.New(fault.Conflict, "only an accepted decision can be superseded, not %s", old.Headline())
+		}
+		all = append(all, old)
+	}
+	return all, nil
+}
+
+// amend changes an open decision. A change that changes nothing is no event.
+func (l *Ledger) amend(ctx context.Context, id int64, event Event, change func(*sqlx.Tx, *Decision) error) (d Decision, err error) {
+	err = l.db.Write(ctx, func(tx *sqlx.Tx) error {
+		if d, err = get(ctx, tx, id); err != nil {
+			return err
+		}
+		if err := d.CheckOpen(); err != nil {
+			return err
+		}
+		before := d
+		if err := change(tx, &d); err != nil {
+			return err
+		}
+		if err := d.tidy(l.root); err != nil || d.Status == before.Status && d.equal(before.Draft) {
+			return err
+		}
+		d.Updated = now()
+		return record(ctx, tx, &d, event)
+	})
+	return d, err
+}
+
+// CheckOpen returns why the decision can no longer change, if it cannot.
+func (d Decision) CheckOpen() error {
+	switch {
+	case d.Status == Accepted:
+		return fault.New(fault.Denied, "decision #%d is accepted and cannot be changed: propose one that supersedes it", d.ID)
+	case !d.Status.Open():
+		return fault.New(fault.Denied, "decision #%d is %s and cannot be changed: propose a new one", d.ID, d.Status)
+	}
+	return nil
+}
+
+// Revise edits an open decision, which then has to ask for approval again.
+func (l *Ledger) Revise(ctx context.Context, actor string, id int64, edit func(*Draft) error) (Decision, error) {
+	return l.amend(ctx, id, Event{Kind: "revised", Actor: actor}, func(tx *sqlx.Tx, d *Decision) error {
+		before := d.Draft
+		if err := edit(&d.Draft); err != nil {
+			return err
+		}
+		if err := d.tidy(l.root); err != nil || d.equal(before) {
+			return err
+		}
+		d.Status = Proposed
+		_, err := replaced(ctx, tx, *d)
+		return err
+	})
+}
+
+// Replace is Revise for someone who edited the text that they had read.
+func (l *Ledger) Replace(ctx context.Context, actor string, read Decision, edited Draft) (Decision, error) {
+	return l.Revise(ctx, actor, read.ID, func(d *Draft) error {
+		if !d.equal(read.Draft) {
+			return fault.New(fault.Conflict, "decision #%d changed while you edited it", read.ID)
+		}
+		*d = edited
+		return nil
+	})
+}
+
+// AddEvidence adds a fact or a source to an open decision.
+func (l *Ledger) AddEvidence(ctx context.Context, actor string, id int64, evidence string) (Decision, error) {
+	if evidence = oneLine(evidence); evidence == "" {
+		return Decision{}, fault.New(fault.Invalid, "the evidence is empty")
+	}
+	return l.amend(ctx, id, Event{Kind: "evidence_added", Actor: actor, Detail: evidence}, func(_ *sqlx.Tx, d *Decision) error {
+		d.Evidence = append(d.Evidence, evidence)
+		return nil
+	})
+}
+
+// Link connects an open decision to a page.
+func (l *Ledger) Link(ctx context.Context, actor string, id int64, page Page) (Decision, error) {
+	return l.amend(ctx, id, Event{Kind: "page_linked", Actor: actor, Detail: page.Slug}, func(_ *sqlx.Tx, d *Decision) error {
+		d.Pages = append(d.Pages, page.Slug)
+		return nil
+	})
+}
+
+// RequestApproval puts a decision before the owner.
+func (l *Ledger) RequestApproval(ctx context.Context, actor string, id int64) (Decision, error) {
+	return l.amend(ctx, id, Event{Kind: "approval_requested", Actor: actor}, func(_ *sqlx.Tx, d *Decision) error {
+		d.Status = Awaiting
+		return nil
+	})
+}
+
+// Settle records the owner's verdict, Accepted or Rejected, on the text that
+// they were shown. Only a command that has asked on the terminal may call it.
+func (l *Ledger) Settle(ctx context.Context, shown Decision, verdict Status, reason string) error {
+	reason = strings.TrimSpace(reason)
+	_, err := l.amend(ctx, shown.ID, Event{Kind: string(verdict), Actor: Owner, Detail: reason}, func(tx *sqlx.Tx, d *Decision) error {
+		if !d.equal(shown.Draft) {
+			return fault.New(fault.Conflict, "decision #%d changed after it was shown, and is not %s: run the command again to read it", d.ID, verdict)
+		}
+		if d.Status, d.Reason = verdict, reason; verdict != Accepted {
+			return nil
+		}
+		olds, err := replaced(ctx, tx, *d)
+		for _, old := range olds {
+			old.Status, old.SupersededBy, old.Updated = Superseded, d.ID, now()
+			if err := record(ctx, tx, &old, Event{Kind: string(Superseded), Actor: Owner, Detail: "by " + numbers([]int64{d.ID})}); err != nil {
+				return err
+			}
+		}
+		return err
+	})
+	return err
+}
+
+// Events returns up to limit events after a sequence number, oldest first, and
+// whether there are more. An id of 0 means every decision.
+func (l *Ledger) Events(ctx context.Context, id, after int64, limit int) (events []Event, more bool, err error) {
+	if id != 0 {
+		if _, err := l.Get(ctx, id); err != nil {
+			return nil, false, err
+		}
+	}
+	events = []Event{}
+	err = l.db.SelectContext(ctx, &events,
+		"SELECT seq, decision, kind, actor, detail, at FROM events WHERE seq > ?1 AND ?2 IN (0, decision) ORDER BY seq LIMIT ?3", after, id, limit+1)
+	return events[:min(len(events), limit)], len(events) > limit, err
+}

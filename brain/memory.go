@@ -1,0 +1,257 @@
+package brain
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/quiver/quiver/internal/fault"
+	"github.com/quiver/quiver/internal/markdown"
+	"github.com/quiver/quiver/internal/project/worktree"
+	"github.com/quiver/quiver/internal/search"
+)
+
+const snippetBytes = 200
+
+// Memory is the pages and decisions at one moment, ready to be searched.
+type Memory struct {
+	// Segments are for search.Rank, alone or ahead of others.
+	Segments []*search.Segment
+	// Skipped counts the files in the folders that cannot be pages.
+	Skipped worktree.Skipped
+	sources []source
+}
+
+// source is one wiki, or with no wiki the decisions.
+type source struct {
+	wiki *wiki
+	tree *worktree.Tree
+	view *search.View[Note]
+}
+
+// Memory reflects every write and every edit that was saved before the call.
+func (b *Brain) Memory(ctx context.Context) (*Memory, error) {
+	m := &Memory{}
+	for _, w := range b.wikis() {
+		w.mu.Lock()
+		err := w.refresh(ctx)
+		tree, index, now := w.tree, w.index, w.last
+		w.mu.Unlock()
+		if err != nil {
+			return nil, err
+		}
+		view, err := index.View(ctx, now, nil)
+		if err != nil {
+			return nil, err
+		}
+		m.add(source{w, tree, view})
+		for reason, n := range now.Skipped {
+			m.Skipped[reason] += n
+		}
+	}
+	if b.project == nil {
+		return m, nil
+	}
+	ledger, err := b.Ledger(ctx)
+	if err != nil {
+		return nil, err
+	}
+	view, err := ledger.current(ctx)
+	if err != nil {
+		return nil, err
+	}
+	m.add(source{view: view})
+	return m, nil
+}
+
+func (m *Memory) add(s source) {
+	m.Segments, m.sources = append(m.Segments, s.view.Segments...), append(m.sources, s)
+}
+
+// Item is a page or a decision in a Memory. Call Named for a page's slug.
+type Item struct {
+	*Note
+	source *source
+	file   string
+}
+
+// At returns the item that a match in one of the Segments names.
+func (m *Memory) At(match search.Match) Item {
+	i, segment := 0, match.Segment
+	for ; segment >= len(m.sources[i].view.Segments); i++ {
+		segment -= len(m.sources[i].view.Segments)
+	}
+	file, note := m.sources[i].view.At(segment, match.Entry)
+	return Item{note, &m.sources[i], file}
+}
+
+// Items returns those that wanted accepts, the latest first.
+func (m *Memory) Items(wanted func(Item) bool) (items []Item) {
+	for i := range m.sources {
+		for file, note := range m.sources[i].view.All() {
+			if item := (Item{note, &m.sources[i], file}); wanted(item) {
+				items = append(items, item)
+			}
+		}
+	}
+	slices.SortFunc(items, Item.compare)
+	return items
+}
+
+func (i Item) compare(other Item) int {
+	return cmp.Or(other.Updated.Compare(i.Updated.Time), strings.Compare(other.file, i.file))
+}
+
+// Global reports whether the item is a page of all projects.
+func (i Item) Global() bool { return i.source.wiki != nil && i.source.wiki.prefix != "" }
+
+// Named returns the note with its slug, which depends on the files beside it.
+func (i Item) Named() Note {
+	note := *i.Note
+	if i.source.wiki != nil {
+		note.Slug = i.source.wiki.slugOf(i.file)
+	}
+	return note
+}
+
+// Concerns reports whether a page names any of the paths as related.
+func (i Item) Concerns(paths []string) bool { return covers(i.Paths, paths) }
+
+// Weight lowers a decision that is not in force.
+func (i Item) Weight() float64 {
+	switch {
+	case i.Decision == nil || i.Decision.Status == Accepted:
+		return 1
+	case i.Decision.Status.Open():
+		return 0.8
+	}
+	return 0.5
+}
+
+// Passages returns the text, divided as the Parts of a match are.
+func (i Item) Passages() (passages []string) {
+	var body string
+	if i.Decision != nil {
+		body = i.Decision.searchable()
+	} else {
+		_, text := i.source.tree.Read(i.file)
+		_, body = markdown.Split(string(text))
+	}
+	for _, passage := range markdown.Passages(body) {
+		passages = append(passages, body[passage.Start:passage.End])
+	}
+	return passages
+}
+
+// Question is a search of the memory.
+type Question struct {
+	Text  string
+	Limit int
+	// Wanted is nil to search everything.
+	Wanted func(Item) bool
+}
+
+// Hit is one answer to a Question.
+type Hit struct {
+	Note
+	Snippet string `json:"snippet"`
+	// Share is how much of the question the note has, from 0 to 1.
+	Share float64 `json:"-"`
+}
+
+// Label is the title, and a decision's status.
+func (n Note) Label() string {
+	if n.Decision != nil {
+		_, label, _ := strings.Cut(n.Decision.Headline(), " ")
+		return label
+	}
+	return n.Title
+}
+
+// String is the hit as an agent reads it.
+func (h Hit) String() string {
+	return strings.TrimRight(fmt.Sprintf("%s%s %s\n  %s", HitPrefix, h.Slug, h.Label(), h.Snippet), " \n") + "\n"
+}
+
+// Query returns the pages and decisions that answer a plain question, best first.
+func (b *Brain) Query(ctx context.Context, q Question) ([]Hit, error) {
+	m, err := b.Memory(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return m.Query(q)
+}
+
+// Query is Brain.Query at one moment.
+func (m *Memory) Query(q Question) ([]Hit, error) {
+	if strings.TrimSpace(q.Text) == "" {
+		return nil, fault.New(fault.Invalid, "the query is empty: ask a question, or give some words")
+	}
+	terms, _ := search.Question(q.Text)
+	matches, worth, err := search.Rank(m.Segments, terms)
+	if err != nil {
+		return nil, err
+	}
+	scored := make([]search.Hit, 0, len(matches))
+	for i, match := range matches {
+		if item := m.At(match); q.Wanted == nil || q.Wanted(item) {
+			scored = append(scored, search.Hit{Doc: i, Score: item.Weight() * (match.Whole + match.Parts[match.Best()].Score)})
+		}
+	}
+	hits, finder := []Hit{}, search.NewFinder(terms, worth)
+	for _, best := range search.Best(scored, q.Limit) {
+		match := matches[best.Doc]
+		item := m.At(match)
+		passages := item.Passages()
+		var found uint64
+		for _, part := range match.Parts {
+			found |= part.Terms
+		}
+		// The file may have changed since.
+		text := item.WithoutTitle(passages[min(match.Best(), len(passages)-1)])
+		hits = append(hits, Hit{item.Named(), finder.Snippet(text, snippetBytes), finder.Share(found)})
+	}
+	return hits, nil
+}
+
+// WithoutTitle drops the heading that repeats the title from the start of a passage.
+func (n Note) WithoutTitle(passage string) string {
+	return strings.TrimPrefix(strings.TrimSpace(passage)+"\n", "# "+n.Title+"\n")
+}
+
+// Backlinks returns the slugs of the pages and decisions that link to a page.
+// A link may give its slug, or if no page has that slug its last name or title.
+func (b *Brain) Backlinks(ctx context.Context, page Page) (slugs []string, err error) {
+	m, err := b.Memory(ctx)
+	if err != nil {
+		return nil, err
+	}
+	w, slug, err := b.wikiOf(page.Slug)
+	if err != nil {
+		return nil, err
+	}
+	slug = canonical(slug)
+	names := slices.DeleteFunc([]string{slug, path.Base(slug), canonical(page.Title)}, func(name string) bool { return name != slug && w.has(name) })
+	for _, item := range m.Items(func(from Item) bool {
+		return slices.ContainsFunc(from.Links, func(link string) bool {
+			link, global := strings.CutPrefix(link, GlobalPrefix)
+			// A project's link reaches a global page unless the project has its own.
+			return slices.Contains(names, link) && (w == b.global) == (global || from.Global() || w == b.global && !b.project.has(link))
+		})
+	}) {
+		if from := item.Named().Slug; from != page.Slug {
+			slugs = append(slugs, from)
+		}
+	}
+	slices.Sort(slugs)
+	return slugs, nil
+}
+
+func (w *wiki) has(slug string) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return len(w.files[slug]) > 0
+}

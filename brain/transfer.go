@@ -1,0 +1,216 @@
+package brain
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/jmoiron/sqlx"
+
+	"github.com/quiver/quiver/internal/fault"
+	"github.com/quiver/quiver/internal/project/worktree"
+)
+
+// Imported is what became of one file.
+type Imported struct {
+	File string `json:"file"`
+	// As is the slug of the page or decision. It is empty for a file that is
+	// no decision record, such as an index or a template.
+	As string `json:"as,omitempty"`
+	// Known says that it had been imported before.
+	Known   bool   `json:"known,omitempty"`
+	Problem string `json:"problem,omitempty"`
+	// Claimed is a decision that its file calls accepted, and the owner has yet to.
+	Claimed *Decision `json:"-"`
+}
+
+// readNotes calls visit with each Markdown file at or below from, in order.
+func readNotes(from string, visit func(name, text string, result *Imported) error) (results []*Imported, err error) {
+	if from, err = filepath.EvalSymlinks(from); err != nil {
+		return nil, err
+	}
+	err = filepath.WalkDir(from, func(file string, entry fs.DirEntry, err error) error {
+		if err != nil {
+			return err
+		}
+		name := filepath.Base(file)
+		if file != from {
+			name, _ = filepath.Rel(from, file)
+		}
+		if entry.IsDir() && file != from && (entry.Name()[0] == '.' || entry.Name() == "node_modules") {
+			return filepath.SkipDir
+		}
+		if entry.IsDir() || !isPage(name) {
+			return nil
+		}
+		result := &Imported{File: name}
+		results = append(results, result)
+		if info, err := entry.Info(); err != nil || !info.Mode().IsRegular() || info.Size() > MaxPageBytes {
+			result.Problem = fmt.Sprintf("it is not a plain file of up to %d MiB", MaxPageBytes>>20)
+			return nil //nolint:nilerr // reported as the file's problem
+		}
+		data, err := os.ReadFile(file)
+		if err == nil {
+			err = visit(name, string(worktree.Decode(data)), result)
+		}
+		if code := fault.CodeOf(err); code == fault.Invalid || code == fault.Conflict || errors.Is(err, fs.ErrPermission) {
+			result.Problem, err = err.Error(), nil
+		}
+		return err
+	})
+	if err == nil && len(results) == 0 {
+		err = fault.New(fault.NotFound, "%s has no Markdown files", from)
+	}
+	return results, err
+}
+
+// Import copies a folder of notes into the wiki, under a prefix of slugs that
+// may be empty. It replaces no page.
+func (b *Brain) Import(ctx context.Context, author, from, prefix string) ([]*Imported, error) {
+	return readNotes(from, func(name, text string, result *Imported) error {
+		page, err := b.change(ctx, author, prefix+canonical(name), func(old Page) (*string, error) {
+			if result.Known = old.Revision == revisionOf(text); old.Revision != "" && !result.Known {
+				return nil, fault.New(fault.Conflict, "the page %s has other text: import with --prefix to keep both", old.Slug)
+			}
+			return &text, nil
+		})
+		result.As = page.Slug
+		return err
+	})
+}
+
+// adr is a record that was read from a file.
+type adr struct {
+	Decision
+	// number is the one that the files beside it know it by.
+	number int64
+	folder string
+	result *Imported
+}
+
+// Import reads a folder of decision records, all or none. A file cannot accept
+// a decision, so one that says so awaits the owner.
+func (l *Ledger) Import(ctx context.Context, actor, from string) ([]*Imported, error) {
+	var records []*adr
+	results, err := readNotes(from, func(name, text string, result *Imported) error {
+		base := withoutExtension(filepath.Base(name))
+		d, err := parseADR(text)
+		r := &adr{d, firstNumber(base), filepath.Dir(name), result}
+		r.Title = cmp.Or(r.Title, base)
+		if word := strings.TrimLeft(dashed(base), "0123456789-"); word == "template" || strings.HasPrefix(word, "adr-template") {
+			return nil
+		}
+		if err != nil || d.Decision == "" {
+			return err
+		}
+		if err := r.tidy(l.root); err != nil {
+			return err
+		}
+		records = append(records, r)
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	if !slices.ContainsFunc(results, func(r *Imported) bool { return r.Problem != "" }) && len(records) == 0 {
+		return nil, fault.New(fault.Invalid, "no file there has a Decision or Decision Outcome section: import notes with `quiver brain import`")
+	}
+	slices.SortStableFunc(records, func(a, b *adr) int {
+		return cmp.Or(strings.Compare(a.folder, b.folder), cmp.Compare(a.number, b.number))
+	})
+	return results, l.db.Write(ctx, func(tx *sqlx.Tx) error { return importAll(ctx, tx, actor, records) })
+}
+
+func importAll(ctx context.Context, tx *sqlx.Tx, actor string, records []*adr) error {
+	var last int64
+	if err := tx.GetContext(ctx, &last, "SELECT coalesce(max(id), 0) FROM decisions"); err != nil {
+		return err
+	}
+	type name struct {
+		folder string
+		number int64
+	}
+	byNumber := map[name]*adr{}
+	for _, r := range records {
+		known, err := twin(ctx, tx, r.Draft, func(Decision) bool { return true })
+		if err != nil {
+			return err
+		}
+		if r.result.Known = known.ID != 0; !r.result.Known {
+			last++
+			r.ID = last
+		} else if r.ID = known.ID; r.Status == Accepted && known.Status.Open() {
+			known.Reason, r.result.Claimed = r.Reason, &known
+		}
+		if r.result.As = fmt.Sprint(decisionPrefix, r.ID); r.number != 0 {
+			byNumber[name{r.folder, r.number}] = r
+		}
+	}
+	// Either file may be the one that says which supersedes which.
+	successor := map[*adr]*adr{}
+	for _, r := range records {
+		if by := byNumber[name{r.folder, r.SupersededBy}]; by != nil {
+			successor[r] = by
+		}
+		for _, number := range r.Supersedes {
+			if old := byNumber[name{r.folder, number}]; old != nil && (r.Status == Accepted || r.Status == Superseded) {
+				successor[old] = r
+			}
+		}
+		r.Supersedes, r.SupersededBy = nil, 0
+	}
+	for _, r := range records {
+		if by := successor[r]; by != nil && by != r {
+			r.Status, r.SupersededBy, by.Supersedes = Superseded, by.ID, append(by.Supersedes, r.ID)
+		}
+	}
+	for _, r := range records {
+		if r.result.Known {
+			continue
+		}
+		if r.Status == Accepted {
+			r.Status, r.result.Claimed = Awaiting, new(r.Decision)
+			r.result.Claimed.Status = Awaiting
+		}
+		if r.Status.Open() {
+			r.Reason = ""
+		}
+		r.Updated = cmp.Or(r.Updated, now())
+		if err := record(ctx, tx, &r.Decision, Event{Kind: "imported", Actor: actor, Detail: r.result.File}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Export writes every decision to dir as a MADR file, and returns the paths.
+// Unless told to overwrite, it writes nothing if a file there has other text.
+func (l *Ledger) Export(ctx context.Context, dir string, overwrite bool) (files []string, err error) {
+	all, err := l.List(ctx, "")
+	if err != nil {
+		return nil, err
+	}
+	slices.Reverse(all)
+	for _, d := range all {
+		file := filepath.Join(dir, d.FileName())
+		if was, err := os.ReadFile(file); err == nil && !overwrite && string(worktree.Decode(was)) != d.MADR() {
+			return nil, fault.New(fault.Conflict, "%s has other text, and nothing was written: pass --force to replace such files", file)
+		}
+		files = append(files, file)
+	}
+	if err := os.MkdirAll(dir, 0o777); err != nil {
+		return nil, err
+	}
+	for i, d := range all {
+		if err := os.WriteFile(files[i], []byte(d.MADR()), 0o666); err != nil {
+			return nil, err
+		}
+	}
+	return files, nil
+}

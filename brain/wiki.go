@@ -1,0 +1,211 @@
+package brain
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/quiver/quiver/internal/fault"
+	"github.com/quiver/quiver/internal/home"
+	"github.com/quiver/quiver/internal/project/worktree"
+	"github.com/quiver/quiver/internal/search"
+	"github.com/quiver/quiver/internal/store"
+)
+
+// indexFormat changes with what is indexed of a page, or remembered of it.
+const indexFormat = 1
+
+// wiki is one folder of pages.
+type wiki struct {
+	home          *home.Home
+	state, prefix string
+
+	mu        sync.Mutex
+	tree      *worktree.Tree
+	index     *search.Index[Note]
+	revisions *store.DB
+	last      *worktree.Snapshot
+	// files has the paths that give each slug, the one that it names first.
+	// Names that differ only in case or spaces give the same.
+	files map[string][]string
+}
+
+// folder creates the folder of pages, which the owner may have linked elsewhere.
+func (w *wiki) folder() (string, error) {
+	dir := filepath.Join(w.state, "pages")
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return "", err
+	}
+	return filepath.EvalSymlinks(dir)
+}
+
+// refresh takes in every change to the folder. It needs mu.
+func (w *wiki) refresh(ctx context.Context) error {
+	dir, err := w.folder()
+	if err != nil {
+		return err
+	}
+	if w.tree == nil || w.tree.Project.Root != dir {
+		if w.tree != nil {
+			w.tree.Close()
+		}
+		tree := worktree.OpenFolder(w.home, dir, isPage)
+		shelf := tree.Shelf(fmt.Sprintf("pages-%d-%d", indexFormat, search.Format))
+		w.tree, w.last, w.files = tree, &worktree.Snapshot{}, map[string][]string{}
+		w.index = search.NewIndex(&shelf, func(file string) (worktree.File, Note, [][]search.Field) {
+			version, text := tree.Read(file)
+			note, body := parsePage(file, string(text))
+			if info, err := os.Lstat(filepath.Join(dir, file)); err == nil {
+				note.Updated = Time{info.ModTime().UTC()}
+			}
+			return version, note, note.documents(withoutExtension(file), body)
+		})
+	}
+	now, err := w.tree.Snapshot(ctx)
+	if err != nil || now == w.last {
+		return err
+	}
+	changed, removed := worktree.Diff(w.last.Files, now.Files)
+	for _, file := range removed {
+		slug := canonical(file)
+		w.files[slug] = slices.DeleteFunc(w.files[slug], func(other string) bool { return other == file })
+	}
+	for _, file := range changed {
+		slug := canonical(file.Path)
+		files := append(w.files[slug], file.Path)
+		slices.Sort(files)
+		files = slices.Compact(files)
+		if i := slices.Index(files, slug+".md"); i > 0 {
+			files[0], files[i] = files[i], files[0]
+		}
+		w.files[slug] = files
+	}
+	w.last = now
+	return nil
+}
+
+// slugOf names a file. One whose slug is another's goes by its path.
+func (w *wiki) slugOf(file string) string {
+	slug := canonical(file)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if files := w.files[slug]; len(files) > 1 && files[0] != file || withoutExtension(slug) != slug {
+		return w.prefix + file
+	}
+	return w.prefix + slug
+}
+
+// locate returns the file that a name stands for, or would.
+func (w *wiki) locate(ctx context.Context, name string) (root *os.Root, file string, err error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if err := w.refresh(ctx); err != nil {
+		return nil, "", err
+	}
+	switch files := w.files[canonical(name)]; {
+	case slices.Contains(files, name):
+		file = name
+	case slices.Contains(files, name+".md"):
+		file = name + ".md"
+	case len(files) > 0:
+		file = files[0]
+	default:
+		if err := checkSlug(name); err != nil {
+			return nil, "", err
+		}
+		file = canonical(name) + ".md"
+	}
+	root, err = os.OpenRoot(w.tree.Project.Root)
+	return root, file, err
+}
+
+// load returns a page with no Revision if the file does not exist.
+func (w *wiki) load(root *os.Root, file string) (page Page, raw []byte, err error) {
+	page = Page{Note: Note{Slug: w.slugOf(file)}, File: filepath.Join(root.Name(), file)}
+	for name := file; name != "."; name = path.Dir(name) {
+		if info, err := root.Lstat(name); err == nil && (name == file && !info.Mode().IsRegular() || name != file && !info.IsDir()) {
+			return page, nil, fault.New(fault.Invalid, "%s cannot be a page, because %s is a link or has another use: choose another slug", page.Slug, name)
+		}
+	}
+	f, err := root.OpenFile(file, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if errors.Is(err, fs.ErrNotExist) {
+		return page, nil, nil
+	} else if err != nil {
+		return page, nil, err
+	}
+	defer f.Close()
+	info, err := f.Stat()
+	if err != nil {
+		return page, nil, err
+	}
+	if info.Size() > MaxPageBytes {
+		return page, nil, fault.New(fault.Invalid, "%s is larger than the limit of %d MiB: split it in an editor", page.File, MaxPageBytes>>20)
+	}
+	if raw, err = io.ReadAll(f); err != nil {
+		return page, nil, err
+	}
+	page.Text, page.Updated = string(worktree.Decode(raw)), Time{info.ModTime().UTC().Truncate(time.Second)}
+	page.Revision = revisionOf(page.Text)
+	return page, raw, nil
+}
+
+// exactly reads a page in the scope that its name says.
+func (b *Brain) exactly(ctx context.Context, name string) (Page, error) {
+	w, name, err := b.wikiOf(name)
+	if err != nil {
+		return Page{}, err
+	}
+	root, file, err := w.locate(ctx, name)
+	if err != nil {
+		return Page{}, err
+	}
+	defer root.Close()
+	page, _, err := w.load(root, file)
+	if err == nil && page.Revision == "" {
+		return page, fault.New(fault.NotFound, "there is no page %s", page.Slug)
+	}
+	note, _ := parsePage(file, page.Text)
+	note.Slug, note.Updated = page.Slug, page.Updated
+	page.Note = note
+	return page, err
+}
+
+// Read returns the project's page of that name, else the global one.
+func (b *Brain) Read(ctx context.Context, name string) (Page, error) {
+	page, err := b.exactly(ctx, Scoped(name, b.project == nil))
+	if fault.CodeOf(err) != fault.NotFound {
+		return page, err
+	}
+	if global, err := b.exactly(ctx, Scoped(name, true)); err == nil {
+		return global, nil
+	}
+	var similar []string
+	if hits, _ := b.Query(ctx, Question{Text: bare(name), Limit: 3}); len(hits) > 0 {
+		for _, hit := range hits {
+			similar = append(similar, hit.Slug)
+		}
+		err = fault.New(fault.NotFound, "%w; the nearest are %s", err, strings.Join(similar, ", "))
+	}
+	return page, err
+}
+
+func (w *wiki) close() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.tree != nil {
+		w.tree.Close()
+	}
+	if w.revisions != nil {
+		_ = w.revisions.Close()
+	}
+}

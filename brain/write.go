@@ -1,0 +1,173 @@
+package brain
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+
+	"github.com/jmoiron/sqlx"
+
+	"github.com/quiver/quiver/internal/fault"
+	"github.com/quiver/quiver/internal/home"
+	"github.com/quiver/quiver/internal/project/worktree"
+)
+
+// pendingFile is hidden, so it is never a page. The lock makes one name enough,
+// and the next write reuses what a killed process left.
+const pendingFile = ".pending"
+
+// Write creates a page, or replaces the revision of it that the author has read.
+func (b *Brain) Write(ctx context.Context, author, name, text, revision string) (Page, error) {
+	revision = strings.TrimSpace(revision)
+	if strings.TrimSpace(text) == "" {
+		return Page{}, fault.New(fault.Invalid, "the content is empty; the owner removes a page with `quiver brain remove`")
+	}
+	return b.change(ctx, author, name, func(old Page) (*string, error) {
+		switch {
+		case revision == old.Revision:
+			return &text, nil
+		case old.Revision == "":
+			return nil, fault.New(fault.Conflict, "there is no page %s to replace: check the scope, or leave out the revision to create it", old.Slug)
+		case revision == "":
+			return nil, fault.New(fault.Conflict, "%s exists, at revision %s: read it and pass its revision to replace it, or append", old.Slug, old.Revision)
+		}
+		return nil, fault.New(fault.Conflict, "%s has changed, and is now at revision %s: read it again and redo the edit, or append", old.Slug, old.Revision)
+	})
+}
+
+// Append adds lines to the end of a page, which it creates if there is none.
+func (b *Brain) Append(ctx context.Context, author, name, text string) (Page, error) {
+	if strings.TrimSpace(text) == "" {
+		return Page{}, fault.New(fault.Invalid, "the content is empty")
+	}
+	return b.change(ctx, author, name, func(old Page) (*string, error) {
+		return new(endLine(old.Text) + endLine(text)), nil
+	})
+}
+
+func endLine(text string) string {
+	if text == "" || strings.HasSuffix(text, "\n") {
+		return text
+	}
+	return text + "\n"
+}
+
+// Restore makes an earlier revision the page's text again.
+func (b *Brain) Restore(ctx context.Context, author, name, revision string) (Page, error) {
+	text, err := b.Earlier(ctx, name, revision)
+	if err != nil {
+		return Page{}, err
+	}
+	return b.change(ctx, author, name, func(Page) (*string, error) { return &text, nil })
+}
+
+// Remove deletes a page's file, and returns what it held. Its history stays.
+func (b *Brain) Remove(ctx context.Context, name string) (Page, error) {
+	return b.change(ctx, "", name, func(old Page) (*string, error) {
+		if old.Revision == "" {
+			return nil, fault.New(fault.NotFound, "there is no page %s", old.Slug)
+		}
+		return nil, nil
+	})
+}
+
+// change is the one way in which a page is written. edit returns the new text,
+// or nil to remove the page. Both texts are in the history, durably, before
+// the file is touched.
+func (b *Brain) change(ctx context.Context, author, name string, edit func(old Page) (*string, error)) (Page, error) {
+	w, name, err := b.wikiOf(name)
+	if err != nil {
+		return Page{}, err
+	}
+	unlock, err := home.Lock(ctx, filepath.Join(w.state, "pages.lock"))
+	if err != nil {
+		return Page{}, err
+	}
+	defer unlock()
+	history, err := w.history(ctx)
+	if err != nil {
+		return Page{}, err
+	}
+	root, file, err := w.locate(ctx, name)
+	if err != nil {
+		return Page{}, err
+	}
+	defer root.Close()
+	old, raw, err := w.load(root, file)
+	if err != nil {
+		return Page{}, err
+	}
+	text, err := edit(old)
+	if err != nil {
+		return Page{}, err
+	}
+	page, data := old, []byte(nil)
+	if text != nil {
+		if page.Text, data, err = encodePage(*text, raw); err != nil {
+			return Page{}, err
+		}
+		page.Revision, page.Updated = revisionOf(page.Text), now()
+	}
+	err = history.Write(ctx, func(tx *sqlx.Tx) error {
+		if old.Revision != "" {
+			if err := keep(ctx, tx, canonical(file), old.Text, editorAuthor, old.Updated); err != nil {
+				return err
+			}
+		}
+		return keep(ctx, tx, canonical(file), page.Text, author, page.Updated)
+	})
+	if err == nil && text != nil {
+		err = writePending(root, file, data)
+	}
+	if err != nil {
+		return Page{}, err
+	}
+	// An editor takes no lock, and may have saved while the disk was synced.
+	if current, _, err := w.load(root, file); err != nil || current.Revision != old.Revision {
+		return Page{}, cmp.Or(err, fault.New(fault.Conflict, "%s was saved in an editor just now, and nothing was written: try again", old.Slug))
+	}
+	if text == nil {
+		err = root.Remove(file)
+	} else {
+		err = root.Rename(pendingFile, file)
+	}
+	// The folders above it may be new.
+	for dir := file; err == nil && dir != "."; {
+		dir = path.Dir(dir)
+		err = home.SyncDir(filepath.Join(root.Name(), dir))
+	}
+	return page, err
+}
+
+// encodePage returns a text as it will be read, and as it is saved: in UTF-8,
+// with the line ends that the file had.
+func encodePage(text string, was []byte) (string, []byte, error) {
+	data := []byte(strings.TrimLeft(unixLines(strings.ToValidUTF8(text, "\uFFFD")), "\ufeff"))
+	if bytes.Contains(was, []byte("\r\n")) {
+		data = bytes.ReplaceAll(data, []byte("\n"), []byte("\r\n"))
+	}
+	if len(data) > MaxPageBytes {
+		return "", nil, fault.New(fault.Invalid, "the page would be larger than the limit of %d MiB: split it into linked pages", MaxPageBytes>>20)
+	}
+	if bytes.IndexByte(data, 0) >= 0 {
+		return "", nil, fault.New(fault.Invalid, "a page is text, and cannot hold a NUL character")
+	}
+	return string(worktree.Decode(data)), data, nil
+}
+
+func writePending(root *os.Root, file string, data []byte) error {
+	if err := root.MkdirAll(path.Dir(file), 0o700); err != nil {
+		return err
+	}
+	_ = root.Remove(pendingFile)
+	f, err := root.OpenFile(pendingFile, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = f.Write(data)
+	return cmp.Or(err, f.Sync(), f.Close())
+}

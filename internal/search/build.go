@@ -1,0 +1,96 @@
+package search
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"runtime"
+	"sync"
+	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/quiver/quiver/internal/project/worktree"
+)
+
+const (
+	// shardBytes of text make a shard, which bounds the memory of a build.
+	shardBytes     = 4 << 20
+	filesPerWorker = 200
+	maxWorkers     = 6
+)
+
+// build returns the shards that it has finished, even with an error.
+func (x *Index[M]) build(ctx context.Context, files []worktree.File, save bool, progress worktree.Progress) (built []*shard[M], err error) {
+	var (
+		workers errgroup.Group
+		next    atomic.Int64
+		mu      sync.Mutex
+		done    int
+	)
+	fill := func(builder *Builder) *shard[M] {
+		s := &shard[M]{First: []int32{0}}
+		for size := 0; size < shardBytes && ctx.Err() == nil; {
+			i := int(next.Add(1)) - 1
+			if i >= len(files) {
+				break
+			}
+			file, meta, docs := x.loadSafely(files[i])
+			for _, fields := range docs {
+				builder.Add(fields...)
+				for _, field := range fields {
+					size += len(field.Text)
+				}
+			}
+			s.Files, s.Meta, s.First = append(s.Files, file), append(s.Meta, meta), append(s.First, int32(len(builder.documents)))
+			if progress != nil {
+				mu.Lock()
+				done++
+				progress(done, len(files))
+				mu.Unlock()
+			}
+		}
+		return s
+	}
+	for range min(runtime.GOMAXPROCS(0), maxWorkers, (len(files)+filesPerWorker-1)/filesPerWorker) {
+		workers.Go(func() error {
+			var builder Builder
+			for s := fill(&builder); len(s.Files) > 0; s = fill(&builder) {
+				if err := x.seal(s, &builder, save); err != nil {
+					return err
+				}
+				mu.Lock()
+				built = append(built, s)
+				mu.Unlock()
+			}
+			return ctx.Err()
+		})
+	}
+	err = workers.Wait()
+	return built, err
+}
+
+// loadSafely lets a file that breaks the loader cost only itself.
+func (x *Index[M]) loadSafely(wanted worktree.File) (file worktree.File, meta M, docs [][]Field) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			file = wanted
+			fmt.Fprintf(os.Stderr, "quiver: %q is not indexed: %v\n", wanted.Path, cause)
+		}
+	}()
+	return x.load(wanted.Path)
+}
+
+// seal moves the builder's documents to the shard.
+func (x *Index[M]) seal(s *shard[M], builder *Builder, save bool) (err error) {
+	s.segment, err = builder.Build()
+	if builder.documents = nil; err != nil || !save {
+		return err
+	}
+	s.Name = x.shelf.NewFile()
+	if err := s.segment.Save(x.shelf.Path(s.Name)); err != nil {
+		return err
+	}
+	s.segment, err = openMapped(x.shelf.Path(s.Name))
+	return err
+}

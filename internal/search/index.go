@@ -1,0 +1,274 @@
+package search
+
+import (
+	"context"
+	"io"
+	"iter"
+	"runtime"
+	"slices"
+	"sync"
+
+	"github.com/quiver/quiver/internal/project/worktree"
+)
+
+const (
+	// A process indexes this many edited files for itself before it shares them.
+	maxUnshared = 128
+	// Each segment costs every search a little, so the small ones are joined past this many.
+	maxSmallShards = 6
+	smallShardDocs = 1000
+)
+
+// Loader reads one file: the version that it found, what to remember of it,
+// and its documents. It is called from several goroutines.
+type Loader[M any] func(path string) (worktree.File, M, [][]Field)
+
+// Index keeps the documents of a changing list of files searchable.
+//
+// It is a list of shards, in which an edit hides a file's old documents and
+// adds new ones. A file counts in any shard that has its present hash, so what
+// one process has put on the shelf serves all the others.
+type Index[M any] struct {
+	load  Loader[M]
+	shelf *worktree.Shelf
+
+	mu     sync.Mutex
+	shards []*shard[M]
+	// places says where each file is live, and files is those in order.
+	places map[string]place[M]
+	files  []worktree.File
+	// view is nil until the shelf has been read, and after a failure.
+	view *View[M]
+	// exact is the snapshot that view was found to match.
+	exact *worktree.Snapshot
+}
+
+// shard is a segment and its files. The exported fields are in the manifest.
+type shard[M any] struct {
+	// Name is that of its file on the shelf, or "".
+	Name  string
+	Files []worktree.File
+	Meta  []M
+	// First has each file's first document, and then the number of documents.
+	First []int32
+
+	segment *Segment
+	live    []bool
+	// shown is the segment with the other files hidden. A change to live clears it.
+	shown *Segment
+}
+
+type place[M any] struct {
+	shard *shard[M]
+	entry int
+}
+
+// NewIndex touches no file. Without a shelf, the index stays in memory.
+func NewIndex[M any](shelf *worktree.Shelf, load Loader[M]) *Index[M] {
+	return &Index[M]{load: load, shelf: shelf}
+}
+
+// View returns the index as of a snapshot, indexing what it lacks.
+func (x *Index[M]) View(ctx context.Context, now *worktree.Snapshot, progress worktree.Progress) (*View[M], error) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if x.view != nil && now == x.exact {
+		return x.view, nil
+	}
+	changed, removed := worktree.Diff(x.files, now.Files)
+	unshared := len(changed)
+	for _, s := range x.shards {
+		if s.Name == "" {
+			unshared += len(s.Files)
+		}
+	}
+	var err error
+	x.files, x.exact = now.Files, now
+	if x.view == nil || x.shelf != nil && unshared > maxUnshared {
+		err = x.share(ctx, progress)
+	} else {
+		for _, file := range changed {
+			x.hide(file.Path)
+		}
+		for _, path := range removed {
+			x.hide(path)
+		}
+		err = x.add(ctx, append(changed, x.retire(false)...), false, progress)
+	}
+	if x.view = nil; err != nil {
+		return nil, err
+	}
+	x.view = &View[M]{}
+	for _, s := range x.shards {
+		x.view.Segments, x.view.shards = append(x.view.Segments, s.show()), append(x.view.shards, s)
+	}
+	return x.view, nil
+}
+
+func (x *Index[M]) hide(path string) {
+	if p, found := x.places[path]; found {
+		p.shard.live[p.entry], p.shard.shown = false, nil
+		delete(x.places, path)
+	}
+}
+
+// retire drops the shared or unshared shards that cost more than they hold,
+// and returns the files that were live in them.
+func (x *Index[M]) retire(shared bool) (orphans []worktree.File) {
+	isSmall := func(s *shard[M]) bool { return (s.Name != "") == shared && s.segment.Len() < smallShardDocs }
+	small := 0
+	for _, s := range x.shards {
+		if isSmall(s) {
+			small++
+		}
+	}
+	x.shards = slices.DeleteFunc(x.shards, func(s *shard[M]) bool {
+		if (s.Name != "") != shared {
+			return false
+		}
+		if mostlyLive := 2*int(s.show().entries.entries) > len(s.Files); mostlyLive && (small <= maxSmallShards || !isSmall(s)) {
+			return false
+		}
+		for entry, file := range s.Files {
+			if s.live[entry] {
+				orphans = append(orphans, file)
+				x.hide(file.Path)
+			}
+		}
+		return true
+	})
+	return orphans
+}
+
+// share starts again from the shelf, and puts there what it lacks.
+func (x *Index[M]) share(ctx context.Context, progress worktree.Progress) error {
+	opened := x.shards
+	x.shards, x.places = nil, make(map[string]place[M], len(x.files))
+	if x.shelf == nil {
+		return x.add(ctx, x.files, false, progress)
+	}
+	unlock, err := x.shelf.Lock(ctx)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	var manifest []*shard[M]
+	if !x.shelf.Load(&manifest) {
+		manifest = nil
+	}
+	now := worktree.Snapshot{Files: x.files}
+	for _, s := range manifest {
+		if i := slices.IndexFunc(opened, func(o *shard[M]) bool { return o.Name == s.Name }); i >= 0 {
+			s.segment = opened[i].segment
+		} else if s.segment, err = openMapped(x.shelf.Path(s.Name)); err != nil {
+			continue
+		}
+		x.adopt(s, func(file worktree.File) bool {
+			current, _ := now.Find(file.Path)
+			return current == file
+		})
+	}
+	kept := len(x.shards)
+	x.retire(true)
+	missing := slices.DeleteFunc(slices.Clone(x.files), func(file worktree.File) bool { return x.places[file.Path].shard != nil })
+	if len(missing) == 0 && kept == len(x.shards) {
+		return nil
+	}
+	// What was built before a cancellation is published, so the next call goes on from there.
+	built := x.add(ctx, missing, true, progress)
+	var names []string
+	for _, s := range x.shards {
+		names = append(names, s.Name)
+	}
+	if err := x.shelf.Publish(x.shards, names); err != nil {
+		return err
+	}
+	return built
+}
+
+// adopt adds a shard, whose current files are live unless another has them.
+func (x *Index[M]) adopt(s *shard[M], current func(worktree.File) bool) {
+	s.live = make([]bool, len(s.Files))
+	for entry, file := range s.Files {
+		if x.places[file.Path].shard == nil && current(file) {
+			s.live[entry], x.places[file.Path] = true, place[M]{s, entry}
+		}
+	}
+	x.shards = append(x.shards, s)
+}
+
+// add indexes files. One that was edited since the snapshot is remembered as it was read.
+func (x *Index[M]) add(ctx context.Context, files []worktree.File, save bool, progress worktree.Progress) error {
+	built, err := x.build(ctx, files, save, progress)
+	for _, s := range built {
+		x.adopt(s, func(worktree.File) bool { return true })
+	}
+	if err != nil || !slices.ContainsFunc(files, func(file worktree.File) bool { return x.places[file.Path].file() != file }) {
+		return err
+	}
+	x.files, x.exact = slices.Clone(x.files), nil
+	for i, file := range x.files {
+		x.files[i] = x.places[file.Path].file()
+	}
+	return nil
+}
+
+func (p place[M]) file() worktree.File { return p.shard.Files[p.entry] }
+
+// openMapped opens a segment that is unmapped when the last View has gone.
+func openMapped(path string) (*Segment, error) {
+	s, err := Open(path)
+	if err == nil {
+		runtime.AddCleanup(s, func(mapped io.Closer) { _ = mapped.Close() }, io.Closer(s.zap))
+	}
+	return s, err
+}
+
+func (s *shard[M]) show() *Segment {
+	if s.shown != nil {
+		return s.shown
+	}
+	group := &grouping{first: s.First, of: make([]int32, s.segment.Len()), lengths: make([]uint64, len(s.Files)), live: slices.Clone(s.live), whole: s.segment}
+	for entry, live := range s.live {
+		for doc := s.First[entry]; doc < s.First[entry+1]; doc++ {
+			if group.of[doc] = -1; live {
+				group.of[doc] = int32(entry)
+				group.lengths[entry] += uint64(s.segment.lengths[doc])
+				group.documents++
+			}
+		}
+		if live {
+			group.entries++
+			group.length += float64(group.lengths[entry])
+		}
+	}
+	shown := *s.segment
+	shown.entries, s.shown = group, &shown
+	return s.shown
+}
+
+// View is an Index at one moment. It never changes, and needs no closing.
+type View[M any] struct {
+	// Segments are for Rank.
+	Segments []*Segment
+	shards   []*shard[M]
+}
+
+// At returns the file that a Match names.
+func (v *View[M]) At(segment, entry int) (path string, meta *M) {
+	s := v.shards[segment]
+	return s.Files[entry].Path, &s.Meta[entry]
+}
+
+// All yields every file, in no order.
+func (v *View[M]) All() iter.Seq2[string, *M] {
+	return func(yield func(string, *M) bool) {
+		for i, s := range v.Segments {
+			for entry, live := range s.entries.live {
+				if live && !yield(v.At(i, entry)) {
+					return
+				}
+			}
+		}
+	}
+}

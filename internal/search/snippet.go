@@ -1,0 +1,124 @@
+package search
+
+import (
+	"math/bits"
+	"strings"
+	"unicode/utf8"
+)
+
+// Finder finds where in a text the terms of a query stand. It serves one goroutine.
+type Finder struct {
+	analyzer Analyzer
+	bits     map[string]uint64
+	worth    []float64
+	// initials marks the first bytes of the terms. Stemming keeps a word's
+	// first letter, so most words need not be analysed.
+	initials [256]bool
+}
+
+// NewFinder takes the terms of a query, and what Rank says that each is worth.
+func NewFinder(terms []Term, worth []float64) *Finder {
+	f := &Finder{bits: map[string]uint64{}, worth: worth}
+	for i, term := range terms {
+		f.bits[term.Text] |= 1 << i
+		f.initials[term.Text[0]] = true
+	}
+	return f
+}
+
+// Worth adds up the terms whose bits are set.
+func (f *Finder) Worth(terms uint64) (sum float64) {
+	for ; terms != 0; terms &= terms - 1 {
+		sum += f.worth[bits.TrailingZeros64(terms)]
+	}
+	return sum
+}
+
+// Share is how much of the query the terms are, from 0 to 1. Each counts one
+// more than its worth, because rarity says little among a few documents.
+func (f *Finder) Share(terms uint64) float64 {
+	return (f.Worth(terms) + float64(bits.OnesCount64(terms))) / (f.Worth(1<<len(f.worth)-1) + float64(len(f.worth)))
+}
+
+// each yields the offset and the bit of every word of text that is a term.
+func (f *Finder) each(text string, yield func(offset int, bit uint64)) {
+	spans(text, func(start, end int) {
+		var bit uint64
+		switch written := text[start:end]; {
+		case written[0] >= utf8.RuneSelf:
+			f.analyzer.scan(written, Fine, func(t *term, _ bool) { bit |= f.bits[t.text] })
+		case f.initials[written[0]|0x20]:
+			if w := f.analyzer.word(written); w != nil {
+				bit = f.bits[w.text]
+			}
+		}
+		if bit != 0 {
+			yield(start, bit)
+		}
+	})
+}
+
+// Terms returns the bits of the terms that text has.
+func (f *Finder) Terms(text string) (terms uint64) {
+	f.each(text, func(_ int, bit uint64) { terms |= bit })
+	return terms
+}
+
+// Densest returns the offset of the word that starts the width bytes which
+// have the most of the query, or 0.
+func (f *Finder) Densest(text string, width int) (offset int) {
+	type found struct {
+		offset int
+		bit    uint64
+	}
+	var window []found
+	var best float64
+	f.each(text, func(at int, bit uint64) {
+		window = append(window, found{at, bit})
+		var later uint64
+		for _, w := range window[1:] {
+			later |= w.bit
+		}
+		for len(window) > 1 && (at-window[0].offset > width || window[0].bit&^later == 0) {
+			window, later = window[1:], 0
+			for _, w := range window[1:] {
+				later |= w.bit
+			}
+		}
+		if worth := f.Worth(later | window[0].bit); worth > best {
+			best, offset = worth, window[0].offset
+		}
+	})
+	return offset
+}
+
+// Snippet returns about width bytes of text on one line, where it has the most of the query.
+func (f *Finder) Snippet(text string, width int) string {
+	return Excerpt(text, f.Densest(text, width*2/3), width)
+}
+
+// Excerpt returns about width bytes of text on one line. It starts with the
+// line of offset, unless that is far back.
+func Excerpt(text string, offset, width int) string {
+	var before, after string
+	start := strings.LastIndexByte(text[:offset], '\n') + 1
+	if line, _, _ := strings.Cut(text[start:], "\n"); offset-start > width/3 && len(line) > width {
+		start, before = boundary(text, offset-width/4, offset), "…"
+	}
+	end := len(text)
+	if start+width < end {
+		end, after = boundary(text, start+width, min(start+width+20, len(text))), "…"
+	}
+	return before + strings.Join(strings.Fields(strings.ToValidUTF8(text[start:end], "\uFFFD")), " ") + after
+}
+
+// boundary returns the first space in text[from:to], else the start of a character.
+func boundary(text string, from, to int) int {
+	if space := strings.IndexAny(text[from:to], " \n"); space >= 0 {
+		return from + space
+	}
+	for from < to && !utf8.RuneStart(text[from]) {
+		from++
+	}
+	return from
+}

@@ -1,0 +1,204 @@
+package brain
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/quiver/quiver/brain"
+	"github.com/quiver/quiver/internal/fault"
+	"github.com/quiver/quiver/servers/toolkit"
+)
+
+const defaultEvents = 30
+
+type decisionInput struct {
+	ID int64 `json:"id"`
+}
+
+func headline(d brain.Decision) string { return d.Headline() + "\n" }
+
+func (s server) queryDecisions() toolkit.Tool {
+	type input struct {
+		Query  string `json:"query,omitempty"`
+		Status string `json:"status,omitempty" enum:"proposed,awaiting_approval,accepted,rejected,superseded"`
+		Limit  int    `json:"limit,omitempty" min:"1" max:"100"`
+	}
+	return ledgerTool(s, toolkit.Spec{
+		Name: "decision_query", Effect: toolkit.Reads,
+		Description: "Search decisions, or without a query list the newest.",
+	}, func(ctx context.Context, ledger *brain.Ledger, in input) (string, error) {
+		const none = "No decision matches."
+		if strings.TrimSpace(in.Query) == "" {
+			all, err := ledger.List(ctx, brain.Status(in.Status))
+			return list(all, cmp.Or(in.Limit, 2*defaultLimit), none, headline), err
+		}
+		limit := cmp.Or(in.Limit, defaultLimit)
+		hits, err := ledger.Search(ctx, in.Query, brain.Status(in.Status), limit+1)
+		return list(hits, limit, none, func(hit brain.Hit) string { return headline(*hit.Decision) + "  " + hit.Snippet + "\n" }), err
+	})
+}
+
+func (s server) getDecision() toolkit.Tool {
+	return ledgerTool(s, toolkit.Spec{Name: "decision_get", Effect: toolkit.Reads, Description: "Read a whole decision."}, showDecision)
+}
+
+func showDecision(ctx context.Context, ledger *brain.Ledger, in decisionInput) (string, error) {
+	d, err := ledger.Get(ctx, in.ID)
+	return d.String(), err
+}
+
+func (s server) listApplicable() toolkit.Tool {
+	type input struct {
+		Paths []string `json:"paths"`
+		Tags  []string `json:"tags,omitempty"`
+	}
+	return ledgerTool(s, toolkit.Spec{
+		Name: "decision_list_applicable", Effect: toolkit.Reads,
+		Description: "The accepted decisions in force for files or folders that you are about to touch.",
+	}, func(ctx context.Context, ledger *brain.Ledger, in input) (string, error) {
+		all, err := ledger.Applicable(ctx, in.Paths, in.Tags)
+		if err != nil || len(all) == 0 {
+			return "No accepted decision applies.", err
+		}
+		var out, cut strings.Builder
+		for i, d := range all {
+			switch text := headline(d) + d.Rule(); {
+			case out.Len()+len(text) <= answerBytes/2:
+				out.WriteString(text)
+			case cut.Len() <= answerBytes/2:
+				cut.WriteString(headline(d))
+			default:
+				return fmt.Sprintf("%sThese apply too; read them with decision_get:\n%sAnd %d more: ask about fewer paths.", &out, &cut, len(all)-i), nil
+			}
+		}
+		if cut.Len() > 0 {
+			out.WriteString("These apply too; read them with decision_get:\n" + cut.String())
+		}
+		return out.String(), nil
+	})
+}
+
+func (s server) propose() toolkit.Tool {
+	type input struct {
+		Title        string   `json:"title"`
+		Decision     string   `json:"decision" desc:"What is decided"`
+		Context      string   `json:"context,omitempty"`
+		Alternatives string   `json:"alternatives,omitempty"`
+		Consequences string   `json:"consequences,omitempty"`
+		Paths        []string `json:"paths,omitempty" desc:"Globs that it applies to; none means the whole project"`
+		Tags         []string `json:"tags,omitempty"`
+		Supersedes   []int64  `json:"supersedes,omitempty"`
+		ID           int64    `json:"id,omitempty" desc:"Revise this open proposal instead"`
+	}
+	return ledgerTool(s, toolkit.Spec{
+		Name: "decision_propose", Effect: toolkit.Adds, Idempotent: true,
+		Description: "Propose a decision; shows similar ones. An accepted one changes only by being superseded.",
+	}, func(ctx context.Context, ledger *brain.Ledger, in input) (answer string, err error) {
+		// A revision keeps what it does not mention.
+		fill := func(d *brain.Draft) error {
+			d.Title, d.Decision = in.Title, in.Decision
+			d.Context, d.Alternatives, d.Consequences = cmp.Or(in.Context, d.Context), cmp.Or(in.Alternatives, d.Alternatives), cmp.Or(in.Consequences, d.Consequences)
+			d.Paths, d.Tags, d.Supersedes = given(in.Paths, d.Paths), given(in.Tags, d.Tags), given(in.Supersedes, d.Supersedes)
+			return nil
+		}
+		var d brain.Decision
+		if in.ID != 0 {
+			d, err = ledger.Revise(ctx, actor(ctx), in.ID, fill)
+		} else {
+			_ = fill(&d.Draft)
+			d, err = ledger.Propose(ctx, actor(ctx), d.Draft)
+		}
+		if err != nil {
+			return "", err
+		}
+		if answer = headline(d); d.Status == brain.Proposed {
+			answer += "When it is ready, call decision_request_approval.\n"
+		}
+		similar, err := ledger.Similar(ctx, d)
+		if len(similar) > 0 {
+			answer += "Similar:\n" + list(similar, len(similar), "", headline)
+		}
+		return answer, err
+	})
+}
+
+func given[T any](values, otherwise []T) []T {
+	if values == nil {
+		return otherwise
+	}
+	return values
+}
+
+func (s server) addEvidence() toolkit.Tool {
+	type input struct {
+		ID       int64  `json:"id"`
+		Evidence string `json:"evidence"`
+	}
+	return ledgerTool(s, toolkit.Spec{
+		Name: "decision_add_evidence", Effect: toolkit.Adds, Idempotent: true,
+		Description: "Add a finding or source to an open proposal.",
+	}, func(ctx context.Context, ledger *brain.Ledger, in input) (string, error) {
+		d, err := ledger.AddEvidence(ctx, actor(ctx), in.ID, in.Evidence)
+		return "Added to " + d.Headline(), err
+	})
+}
+
+func (s server) linkMemory() toolkit.Tool {
+	type input struct {
+		ID   int64  `json:"id"`
+		Slug string `json:"slug"`
+	}
+	return brainTool(s, toolkit.Spec{
+		Name: "decision_link_memory", Effect: toolkit.Adds, Idempotent: true,
+		Description: "Link a page to an open proposal.",
+	}, func(ctx context.Context, b *brain.Brain, in input) (string, error) {
+		ledger, err := b.Ledger(ctx)
+		if err != nil {
+			return "", err
+		}
+		if _, isDecision := brain.DecisionID(in.Slug); isDecision {
+			return "", fault.New(fault.Invalid, "that is a decision, not a page: name it in decision_add_evidence")
+		}
+		page, err := b.Read(ctx, in.Slug)
+		if err != nil {
+			return "", err
+		}
+		d, err := ledger.Link(ctx, actor(ctx), in.ID, page)
+		return "Linked " + page.Slug + " to " + d.Headline(), err
+	})
+}
+
+func (s server) requestApproval() toolkit.Tool {
+	return ledgerTool(s, toolkit.Spec{
+		Name: "decision_request_approval", Effect: toolkit.Adds, Idempotent: true,
+		Description: "Put a proposal before the owner.",
+	}, func(ctx context.Context, ledger *brain.Ledger, in decisionInput) (string, error) {
+		d, err := ledger.RequestApproval(ctx, actor(ctx), in.ID)
+		return fmt.Sprintf("%sAsk the owner to run `quiver decision accept %d` (or reject) in their own terminal.", headline(d), d.ID), err
+	})
+}
+
+func (s server) events() toolkit.Tool {
+	type input struct {
+		ID    int64 `json:"id,omitempty"`
+		After int64 `json:"after,omitempty" desc:"The last event number seen"`
+		Limit int   `json:"limit,omitempty" min:"1" max:"100"`
+	}
+	return ledgerTool(s, toolkit.Spec{
+		Name: "decision_events", Effect: toolkit.Reads,
+		Description: "Page through the log of one decision or all, oldest first.",
+	}, func(ctx context.Context, ledger *brain.Ledger, in input) (string, error) {
+		events, more, err := ledger.Events(ctx, in.ID, in.After, cmp.Or(in.Limit, defaultEvents))
+		answer := list(events, len(events), "No events.", func(e brain.Event) string {
+			line := fmt.Sprintf("%d %s #%d %s (%s) %.200s", e.Seq, e.At.Format(time.RFC3339), e.Decision, e.Kind, e.Actor, e.Detail)
+			return strings.Join(strings.Fields(line), " ") + "\n"
+		})
+		if more {
+			answer += fmt.Sprintf("More with after=%d.\n", events[len(events)-1].Seq)
+		}
+		return answer, err
+	})
+}

@@ -1,0 +1,143 @@
+package brain
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/quiver/quiver/brain"
+	"github.com/quiver/quiver/internal/fault"
+	"github.com/quiver/quiver/internal/project"
+	"github.com/quiver/quiver/servers/toolkit"
+)
+
+const (
+	globalScope  = "global"
+	maxBacklinks = 50
+)
+
+func (s server) query() toolkit.Tool {
+	type input struct {
+		Query string `json:"query"`
+		Limit int    `json:"limit,omitempty" min:"1" max:"50"`
+		Scope string `json:"scope,omitempty" enum:"project,global" desc:"Default both"`
+	}
+	return brainTool(s, toolkit.Spec{
+		Name: "brain_query", Effect: toolkit.Reads,
+		Description: "Search pages and decisions with a plain question; gives ranked snippets.",
+	}, func(ctx context.Context, b *brain.Brain, in input) (string, error) {
+		memory, err := b.Memory(ctx)
+		if err != nil {
+			return "", err
+		}
+		limit := cmp.Or(in.Limit, defaultLimit)
+		hits, err := memory.Query(brain.Question{Text: in.Query, Limit: limit + 1, Wanted: func(i brain.Item) bool {
+			return in.Scope == "" || i.Global() == (in.Scope == globalScope)
+		}})
+		answer := list(hits, limit, "Nothing matches. Try other words, or brain_recent.", brain.Hit.String)
+		if skipped := memory.Skipped.String(); skipped != "" {
+			answer += "Not searched: " + skipped + ".\n"
+		}
+		return answer + projectNote(b, in.Scope), err
+	})
+}
+
+// projectNote keeps an answer from the global pages alone from passing for the project's.
+func projectNote(b *brain.Brain, scope string) string {
+	if b.HasProject() || scope == globalScope {
+		return ""
+	}
+	return "Global pages only. For the rest, " + project.ErrNone.Error() + ".\n"
+}
+
+func (s server) readPage() toolkit.Tool {
+	type input struct {
+		Slug   string `json:"slug"`
+		Scope  string `json:"scope,omitempty" enum:"project,global"`
+		Offset int    `json:"offset,omitempty" min:"0"`
+	}
+	return brainTool(s, toolkit.Spec{
+		Name: "brain_read_page", Effect: toolkit.Reads,
+		Description: "Read a page, with its revision and backlinks.",
+	}, func(ctx context.Context, b *brain.Brain, in input) (string, error) {
+		if id, isDecision := brain.DecisionID(in.Slug); isDecision {
+			ledger, err := b.Ledger(ctx)
+			if err != nil {
+				return "", err
+			}
+			return showDecision(ctx, ledger, decisionInput{id})
+		}
+		page, err := b.Read(ctx, brain.Scoped(in.Slug, in.Scope == globalScope))
+		if err != nil {
+			return "", err
+		}
+		if in.Offset > len(page.Text) {
+			return "", fault.New(fault.Invalid, "the page has only %d bytes", len(page.Text))
+		}
+		backlinks, err := b.Backlinks(ctx, page)
+		header := fmt.Sprintf("slug: %s\nrevision: %s\n", page.Slug, page.Revision)
+		if len(backlinks) > maxBacklinks {
+			backlinks = append(backlinks[:maxBacklinks], fmt.Sprintf("and %d more", len(backlinks)-maxBacklinks))
+		}
+		if len(backlinks) > 0 {
+			header += "backlinks: " + strings.Join(backlinks, ", ") + "\n"
+		}
+		start, end := runeStart(page.Text, in.Offset), runeStart(page.Text, min(in.Offset+answerBytes, len(page.Text)))
+		if end < len(page.Text) {
+			header += fmt.Sprintf("cut: the page has %d bytes; read on with offset %d\n", len(page.Text), end)
+		}
+		return header + "\n" + page.Text[start:end], err
+	})
+}
+
+func runeStart(text string, offset int) int {
+	for offset > 0 && offset < len(text) && !utf8.RuneStart(text[offset]) {
+		offset--
+	}
+	return offset
+}
+
+func (s server) writePage() toolkit.Tool {
+	type input struct {
+		Slug     string `json:"slug" desc:"Like auth/tokens"`
+		Content  string `json:"content" desc:"Markdown with [[slug]] links. Optional YAML front matter: title, tags, paths (related files)"`
+		Revision string `json:"revision,omitempty" desc:"The one you read; needed to replace"`
+		Append   bool   `json:"append,omitempty" desc:"Add to the end; needs no revision"`
+		Scope    string `json:"scope,omitempty" enum:"project,global" desc:"global: all the user's projects"`
+	}
+	return brainTool(s, toolkit.Spec{
+		Name: "brain_write_page", Effect: toolkit.Destroys,
+		Description: "Create, replace or append to a page. Earlier revisions are kept.",
+	}, func(ctx context.Context, b *brain.Brain, in input) (string, error) {
+		name := brain.Scoped(in.Slug, in.Scope == globalScope)
+		if in.Append {
+			// The revision is withheld: it would let the caller replace text that it has not read.
+			page, err := b.Append(ctx, actor(ctx), name, in.Content)
+			return "Appended to " + page.Slug + ".", err
+		}
+		page, err := b.Write(ctx, actor(ctx), name, in.Content, in.Revision)
+		return fmt.Sprintf("slug: %s\nrevision: %s", page.Slug, page.Revision), err
+	})
+}
+
+func (s server) recent() toolkit.Tool {
+	type input struct {
+		Limit int `json:"limit,omitempty" min:"1" max:"100"`
+	}
+	return brainTool(s, toolkit.Spec{
+		Name: "brain_recent", Effect: toolkit.Reads,
+		Description: "List the latest changed pages and decisions.",
+	}, func(ctx context.Context, b *brain.Brain, in input) (string, error) {
+		memory, err := b.Memory(ctx)
+		if err != nil {
+			return "", err
+		}
+		items := memory.Items(func(brain.Item) bool { return true })
+		return list(items, cmp.Or(in.Limit, 2*defaultLimit), "There are no pages yet. Write one with brain_write_page.", func(item brain.Item) string {
+			return fmt.Sprintf("%s%s %s %s\n", brain.HitPrefix, item.Named().Slug, item.Updated.Format(time.DateOnly), item.Label())
+		}) + projectNote(b, ""), nil
+	})
+}
