@@ -35,7 +35,7 @@ func Project(ctx context.Context, dir string) (project.Project, error) {
 	if dir != "" || !errors.Is(err, project.ErrNone) {
 		return found, err
 	}
-	answer, _ := RequestOf(ctx).Ask(ctx, "roots/list", nil)
+	answer, _ := RequestOf(ctx).Ask(ctx, "roots/list", []byte("{}"))
 	for _, root := range rpc.Elements(rpc.Split(answer).Get("roots")) {
 		if u, err := url.Parse(rpc.Split(root).Text("uri")); err == nil && u.Scheme == "file" {
 			if found, err := project.Around(u.Path); err == nil {
