@@ -1,0 +1,200 @@
+package tomledit
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+)
+
+func (d *Document) splice(start, end int, with string) {
+	d.text = d.text[:start] + with + d.text[end:]
+	d.values, d.statements = nil, nil
+}
+
+// Set puts a JSON value at path. A new object at the second level becomes a
+// table between the markers, and anything else a line beside its siblings.
+func (d *Document) Set(path []string, raw json.RawMessage) error {
+	value := gjson.ParseBytes(raw)
+	old := d.under(path)
+	if len(old) == 1 && old[0].kind == pair && len(old[0].path) == len(path) {
+		d.splice(old[0].value, old[0].end, encode(value))
+		return d.decode()
+	}
+	d.remove(old)
+	d.insert(path, value)
+	return d.decode()
+}
+
+func (d *Document) insert(path []string, value gjson.Result) {
+	parent := path[:len(path)-1]
+	var inline, sibling *statement
+	for _, s := range d.index() {
+		switch {
+		case s.kind == pair && hasPrefix(parent, s.path) && d.text[s.value] == '{':
+			inline = &s
+		case s.kind == header && slices.Equal(s.path, parent):
+			s.scope, sibling = len(parent), &s
+		case s.kind == pair && !s.inline && s.scope <= len(parent) && hasPrefix(s.path, parent):
+			sibling = &s
+		}
+	}
+	switch {
+	case inline != nil:
+		d.insertInline(*inline, encodeKey(path[len(inline.path):]...)+" = "+encode(value))
+	case len(path) <= 2 && value.IsObject():
+		d.insertTable(path, encodePairs(value))
+	case sibling != nil:
+		at := d.lineEnd(sibling.end)
+		d.splice(at, at, d.newline()+encodeKey(path[sibling.scope:]...)+" = "+encode(value))
+	default:
+		d.insertTable(parent, []string{encodeKey(path[len(parent)]) + " = " + encode(value)})
+	}
+}
+
+func (d *Document) insertInline(table statement, member string) {
+	at := table.value + 1
+	for _, s := range d.index() {
+		if s.start > table.value && s.end < table.end {
+			at = max(at, s.end)
+		}
+	}
+	if at > table.value+1 {
+		member = ", " + member
+	}
+	d.splice(at, at, member)
+}
+
+func (d *Document) isMarker(s statement, marker string) bool {
+	return s.kind == comment && strings.TrimSpace(d.text[s.start:s.end]) == marker
+}
+
+func (d *Document) insertTable(path, pairs []string) {
+	newline := d.newline()
+	table := strings.Join(append([]string{"[" + encodeKey(path...) + "]"}, pairs...), newline)
+	started, end, endsTable := false, -1, false
+	for _, s := range d.index() {
+		switch {
+		case d.isMarker(s, d.markers.Start):
+			started, end = true, -1
+		case d.isMarker(s, d.markers.End):
+			end, endsTable = d.lineStart(s.start), false
+		case s.kind == header:
+			endsTable = true
+		case s.kind == pair && end >= 0 && !endsTable:
+			// A table before this marker would take over the keys that follow it.
+			started, end = false, -1
+		}
+	}
+	if !started {
+		table = d.markers.Start + newline + table
+	}
+	if end >= 0 {
+		if end > 0 && d.lineBefore(end) != d.markers.Start {
+			table = newline + table
+		}
+		d.splice(end, end, table+newline)
+		return
+	}
+	if d.text != "" {
+		table = newline + table
+	}
+	d.splice(len(d.text), len(d.text), table+newline+d.markers.End+newline)
+}
+
+// lineBefore returns the line above the one that begins at start.
+func (d *Document) lineBefore(start int) string {
+	end := d.breakBefore(start)
+	return strings.TrimSpace(d.text[d.lineStart(end):end])
+}
+
+// Delete removes all that is at or below path, and markers that are left with nothing between them.
+func (d *Document) Delete(path []string) error {
+	if len(path) == 0 {
+		return nil
+	}
+	d.remove(d.under(path))
+	statements := d.index()
+	for i := 1; i < len(statements); i++ {
+		if first, last := statements[i-1], statements[i]; d.isMarker(first, d.markers.Start) && d.isMarker(last, d.markers.End) {
+			start, end := d.lineStart(first.start), d.nextLine(last.end)
+			if end == len(d.text) || d.lineBefore(start) == "" {
+				start = d.breakBefore(start)
+			}
+			d.splice(start, end, "")
+			break
+		}
+	}
+	return d.decode()
+}
+
+func (d *Document) nextLine(offset int) int {
+	if i := strings.IndexByte(d.text[offset:], '\n'); i >= 0 {
+		return offset + i + 1
+	}
+	return len(d.text)
+}
+
+// remove goes backwards, so that the offsets of the statements still to go hold.
+func (d *Document) remove(statements []statement) {
+	for _, s := range slices.Backward(statements) {
+		if s.inline {
+			d.removeInline(s)
+			continue
+		}
+		start, end := d.lineStart(s.start), d.nextLine(s.end)
+		if end == d.lineEnd(s.end) {
+			start = d.breakBefore(start) // the file had no final line break, and gains none
+		} else if s.kind == header && start > 0 {
+			// A table takes along the blank line that set it apart.
+			switch above := d.lineBefore(start); {
+			case above == "":
+				start = d.lineStart(d.breakBefore(start))
+			case above == d.markers.Start && d.lineEnd(end) == end:
+				end = d.nextLine(end)
+			}
+		}
+		d.splice(start, end, "")
+	}
+}
+
+// skip passes over the white space and comments between the members of an inline table.
+func (d *Document) skip(offset int) int {
+	for {
+		offset = len(d.text) - len(strings.TrimLeft(d.text[offset:], " \t\r\n"))
+		if d.text[offset] != '#' {
+			return offset
+		}
+		offset = d.lineEnd(offset)
+	}
+}
+
+func (d *Document) removeInline(s statement) {
+	if strings.HasSuffix(d.text[:s.start], ", ") {
+		d.splice(s.start-len(", "), s.end, "")
+		return
+	}
+	if after := d.skip(s.end); d.text[after] == ',' {
+		end := after + 1
+		if after == s.end && d.text[end] == ' ' {
+			end++
+		}
+		d.splice(after, end, "")
+		d.splice(s.start, s.end, "")
+		return
+	}
+	// TOML 1.0 allows no comma after the last member.
+	comma := -1
+	for _, other := range d.index() {
+		if other.inline && other.end < s.start {
+			if at := d.skip(other.end); d.text[at] == ',' && d.skip(at+1) == s.start {
+				comma = at
+			}
+		}
+	}
+	d.splice(s.start, s.end, "")
+	if comma >= 0 {
+		d.splice(comma, comma+1, "")
+	}
+}
