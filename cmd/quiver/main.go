@@ -56,6 +56,7 @@ func rootCommand(a *app) *cobra.Command {
 	})
 	root.AddGroup(&cobra.Group{ID: ownerGroup, Title: "Commands:"}, &cobra.Group{ID: serverGroup, Title: "Servers, which agents start:"})
 	addGroup(root, ownerGroup,
+		setupCommand(a),
 		mcpCommand(a),
 		vaultCommand(a),
 		brainCommand(a),

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -17,6 +18,8 @@ func mcpCommand(a *app) *cobra.Command {
 	return noun("mcp", "Add MCP servers once, for every agent",
 		addCommand(a),
 		editCommand(a),
+		importCommand(a),
+		syncCommand(a),
 		toolsCommand(a),
 		jsonFlag(&cobra.Command{
 			Use: "list", Short: "List the servers", Args: takes(0, 0),
@@ -86,7 +89,8 @@ func (a *app) removeServer(ctx context.Context, name string) error {
 		return err
 	}
 	say("Removed %s.", name)
-	return nil
+	reports, err := a.syncAfter(ctx)
+	return cmp.Or(err, syncStatus(reports))
 }
 
 func (a *app) switchServer(ctx context.Context, name string, enabled bool) error {
@@ -98,5 +102,10 @@ func (a *app) switchServer(ctx context.Context, name string, enabled bool) error
 		return err
 	}
 	say("%s is %s.", name, stateOf(server))
-	return nil
+	reports, err := a.syncAfter(ctx)
+	if err != nil || enabled {
+		return err
+	}
+	// An agent whose config could not be written still has the server.
+	return syncStatus(reports)
 }

@@ -110,16 +110,28 @@ func (a *app) editServer(ctx context.Context, f *serverFlags, name string, comma
 	return a.afterSave(ctx, f, before, server)
 }
 
-func (a *app) afterSave(_ context.Context, f *serverFlags, before, server registry.Server) error {
+func (a *app) afterSave(ctx context.Context, f *serverFlags, before, server registry.Server) error {
 	for _, secret := range server.References(registry.FromVault) {
 		if !slices.Contains(before.References(registry.FromVault), secret) {
 			say("It takes %s from the vault.", secret)
 		}
 	}
-	if f.asJSON {
-		return printJSON(server)
+	if server.Enabled && !server.StartsLike(before) {
+		a.listOnce(ctx, server)
 	}
-	return nil
+	if _, err := a.syncAfter(ctx); err != nil || !f.asJSON {
+		return err
+	}
+	return printJSON(server)
+}
+
+// listOnce fills the catalog. The server is saved by now, so a failure is only told.
+func (a *app) listOnce(ctx context.Context, server registry.Server) {
+	if tools, err := a.catalogue(ctx, server); err != nil {
+		say("%s is saved, but its tools could not be listed: %s", server.Name, visible(err.Error()))
+	} else {
+		say("%s has %s.", server.Name, count(tools, "tool"))
+	}
 }
 
 // askSecrets tries the flags on a copy first, so that nobody types a secret for nothing.

@@ -22,8 +22,12 @@ import (
 
 const maxSecretBytes = 1 << 20
 
-// stdin reads text as any editor or shell saves it.
-var stdin = bufio.NewReader(transform.NewReader(os.Stdin, xunicode.BOMOverride(encoding.Nop.NewDecoder())))
+var stdin = bufio.NewReader(asText(os.Stdin))
+
+// asText reads text as any editor or shell saves it.
+func asText(r io.Reader) io.Reader {
+	return transform.NewReader(r, xunicode.BOMOverride(encoding.Nop.NewDecoder()))
+}
 
 func onTerminal() bool { return term.IsTerminal(int(os.Stdin.Fd())) }
 

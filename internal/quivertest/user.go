@@ -27,6 +27,7 @@ func Environment(userHome string, path ...string) []string {
 		"PATH=" + strings.Join(append(path, "/usr/bin", "/bin"), string(os.PathListSeparator)),
 		"GORACE=atexit_sleep_ms=0 halt_on_error=1",
 		"GIT_CONFIG_NOSYSTEM=1",
+		"QUIVER_SYSTEM_DIR=" + filepath.Join(userHome, "etc"),
 	}
 }
 

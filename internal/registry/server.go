@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"golang.org/x/net/http/httpguts"
 
@@ -96,6 +97,21 @@ func (s Server) parts() []Part {
 	return parts
 }
 
+// Map returns a copy in which change has replaced every value.
+func (s Server) Map(change func(Value) Value) Server {
+	s.Command, s.Cwd, s.URL = change(s.Command), change(s.Cwd), change(s.URL)
+	s.Args, s.Env, s.Headers = slices.Clone(s.Args), maps.Clone(s.Env), maps.Clone(s.Headers)
+	for i, arg := range s.Args {
+		s.Args[i] = change(arg)
+	}
+	for _, values := range []map[string]Value{s.Env, s.Headers} {
+		for key, value := range values {
+			values[key] = change(value)
+		}
+	}
+	return s
+}
+
 // StartsLike reports whether both servers are started or reached in the same way.
 func (s Server) StartsLike(other Server) bool {
 	return s.Transport == other.Transport && s.Command == other.Command && s.Cwd == other.Cwd && s.URL == other.URL &&
@@ -136,6 +152,9 @@ func (s Server) problem() string {
 	}
 	if min(s.Timeouts.Start, s.Timeouts.List, s.Timeouts.Call) < 0 {
 		return "a timeout cannot be negative"
+	}
+	if slices.ContainsFunc(s.parts(), func(p Part) bool { return !utf8.ValidString(p.Text) || strings.Contains(p.Text, "\x00") }) {
+		return "a value is not UTF-8 text"
 	}
 	switch s.Transport {
 	case Stdio:

@@ -29,6 +29,18 @@ const (
 
 func (v *Vault) keyFile() string { return v.home.Path("vault.key") }
 
+// NeedsVariable reports whether there are secrets that only $QUIVER_VAULT_KEY can open.
+func (v *Vault) NeedsVariable(ctx context.Context) bool {
+	if _, err := os.Stat(v.keyFile()); err == nil {
+		return false
+	}
+	if _, err := os.Stat(v.home.Path("secrets.db")); err != nil {
+		return false
+	}
+	entries, _ := v.List(ctx)
+	return len(entries) > 0
+}
+
 func random(n int) []byte {
 	b := make([]byte, n)
 	rand.Read(b)

@@ -138,15 +138,18 @@ func (d *Document) nextLine(offset int) int {
 
 // remove goes backwards, so that the offsets of the statements still to go hold.
 func (d *Document) remove(statements []statement) {
+	if len(statements) > 0 && !strings.HasSuffix(d.text, "\n") {
+		// A file without a final line break gains none.
+		d.splice(len(d.text), len(d.text), d.newline())
+		defer func() { d.splice(d.breakBefore(len(d.text)), len(d.text), "") }()
+	}
 	for _, s := range slices.Backward(statements) {
 		if s.inline {
 			d.removeInline(s)
 			continue
 		}
 		start, end := d.lineStart(s.start), d.nextLine(s.end)
-		if end == d.lineEnd(s.end) {
-			start = d.breakBefore(start) // the file had no final line break, and gains none
-		} else if s.kind == header && start > 0 {
+		if s.kind == header && start > 0 {
 			// A table takes along the blank line that set it apart.
 			switch above := d.lineBefore(start); {
 			case above == "":
@@ -170,31 +173,31 @@ func (d *Document) skip(offset int) int {
 	}
 }
 
-func (d *Document) removeInline(s statement) {
-	if strings.HasSuffix(d.text[:s.start], ", ") {
-		d.splice(s.start-len(", "), s.end, "")
-		return
-	}
-	if after := d.skip(s.end); d.text[after] == ',' {
-		end := after + 1
-		if after == s.end && d.text[end] == ' ' {
-			end++
-		}
-		d.splice(after, end, "")
-		d.splice(s.start, s.end, "")
-		return
-	}
-	// TOML 1.0 allows no comma after the last member.
-	comma := -1
+// commaBefore returns the offset of the comma between a member of an inline table and the one before, or -1.
+func (d *Document) commaBefore(s statement) int {
 	for _, other := range d.index() {
 		if other.inline && other.end < s.start {
 			if at := d.skip(other.end); d.text[at] == ',' && d.skip(at+1) == s.start {
-				comma = at
+				return at
 			}
 		}
 	}
-	d.splice(s.start, s.end, "")
-	if comma >= 0 {
-		d.splice(comma, comma+1, "")
+	return -1
+}
+
+func (d *Document) removeInline(s statement) {
+	before, after := d.commaBefore(s), d.skip(s.end)
+	switch {
+	case before >= 0 && d.text[before:s.start] == ", ":
+		d.splice(before, s.end, "")
+	case strings.HasPrefix(d.text[s.end:], ", "):
+		d.splice(s.start, s.end+len(", "), "")
+	case d.text[after] == ',':
+		d.splice(s.start, after+1, d.text[s.end:after])
+	case before >= 0:
+		// TOML 1.0 allows no comma after the last member.
+		d.splice(before, s.end, d.text[before+1:s.start])
+	default:
+		d.splice(s.start, s.end, "")
 	}
 }

@@ -1,0 +1,150 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/quiver/quiver/internal/agents"
+	"github.com/quiver/quiver/internal/registry"
+)
+
+// listedAtOnce bounds how many imported servers start together to list their tools.
+const listedAtOnce = 3
+
+// consent is the flags of a command that shows its plan and asks.
+type consent struct {
+	yes, dryRun bool
+}
+
+func (c *consent) register(cmd *cobra.Command) *cobra.Command {
+	cmd.Flags().BoolVarP(&c.yes, "yes", "y", false, "do not ask")
+	cmd.Flags().BoolVar(&c.dryRun, "dry-run", false, "show the difference, with secrets masked, and change nothing")
+	return cmd
+}
+
+func (c consent) ask(ctx context.Context, question string) (bool, error) {
+	if c.yes || c.dryRun {
+		return true, nil
+	}
+	yes, err := confirm(ctx, question)
+	if errors.Is(err, errNoTerminal) {
+		err = errors.New("nothing was changed: there is no terminal to ask on, so pass --yes to go ahead")
+	}
+	return yes, err
+}
+
+func importCommand(a *app) *cobra.Command {
+	var (
+		c      consent
+		asJSON bool
+	)
+	return c.register(jsonFlag(&cobra.Command{
+		Use: "import [FILE]", Short: "Take over the servers that your agents have, or those in FILE (- is stdin)", Args: takes(0, 1),
+		RunE: a.run(func(ctx context.Context, args []string) error { return a.importServers(ctx, c, asJSON, args) }),
+	}, &asJSON))
+}
+
+func (a *app) importServers(ctx context.Context, c consent, asJSON bool, args []string) error {
+	plan, err := a.planImport(ctx, args)
+	if err != nil {
+		return err
+	}
+	if !asJSON {
+		printImport(plan)
+	} else if err := printJSON(plan); err != nil {
+		return err
+	}
+	if !hasWork(plan) {
+		say("Nothing to import.")
+		return importStatus(plan)
+	}
+	if yes, err := c.ask(ctx, "Import them?"); err != nil || !yes {
+		return err
+	}
+	if c.dryRun {
+		reports, err := a.agents().Sync(ctx, agents.SyncOptions{DryRun: true, Importing: plan})
+		if err == nil && !asJSON {
+			printSync(reports, true)
+		}
+		return cmp.Or(err, importStatus(plan))
+	}
+	if err := a.applyImport(ctx, plan); err != nil {
+		return err
+	}
+	reports, err := a.syncAfter(ctx)
+	return cmp.Or(err, syncStatus(reports), importStatus(plan))
+}
+
+func (a *app) planImport(ctx context.Context, args []string) (*agents.Import, error) {
+	if len(args) == 0 {
+		return a.agents().PlanImport(ctx)
+	}
+	name, source := "stdin", io.Reader(stdin)
+	if args[0] != "-" {
+		f, err := os.Open(args[0])
+		if err != nil {
+			return nil, err
+		}
+		defer f.Close()
+		name, source = args[0], asText(f)
+	}
+	text, err := await(ctx, func() (string, error) {
+		data, err := io.ReadAll(io.LimitReader(source, agents.MaxConfigBytes+1))
+		return string(data), err
+	})
+	if err != nil {
+		return nil, err
+	} else if len(text) > agents.MaxConfigBytes {
+		return nil, fmt.Errorf("%s is larger than the limit of %d MiB", name, agents.MaxConfigBytes>>20)
+	}
+	return a.agents().PlanImportFile(ctx, name, text)
+}
+
+func hasWork(plan *agents.Import) bool { return plan.Count(agents.Left) < len(plan.Found) }
+
+func importStatus(plan *agents.Import) error {
+	if len(plan.Problems) > 0 {
+		return exitCode(1)
+	}
+	return nil
+}
+
+func printImport(plan *agents.Import) {
+	for _, found := range plan.Found {
+		line := fmt.Sprintf("%-6s %s (%s)", found.Outcome, found.Key, found.File)
+		if found.Server != nil {
+			line += ": " + target(*found.Server)
+		}
+		fmt.Println(visible(strings.Join(append([]string{line}, found.Notes...), "\n         ")))
+	}
+	for _, problem := range plan.Problems {
+		say("Not read: %s", visible(problem))
+	}
+}
+
+func (a *app) applyImport(ctx context.Context, plan *agents.Import) error {
+	servers, err := a.agents().Apply(ctx, plan)
+	if err != nil {
+		return err
+	}
+	say("Imported %s.", count(len(servers), "server"))
+	var group errgroup.Group
+	group.SetLimit(listedAtOnce)
+	for _, server := range servers {
+		if server.Enabled && server.Transport == registry.Stdio {
+			group.Go(func() error {
+				a.listOnce(ctx, server)
+				return nil
+			})
+		}
+	}
+	return group.Wait()
+}

@@ -1,0 +1,115 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/quiver/quiver/internal/agents"
+)
+
+func (a *app) agents() *agents.Manager {
+	return &agents.Manager{Home: a.home, Registry: a.registry, Vault: a.vault}
+}
+
+func syncCommand(a *app) *cobra.Command {
+	var (
+		options agents.SyncOptions
+		asJSON  bool
+	)
+	cmd := &cobra.Command{
+		Use: "sync", Short: "Write the servers into the agents' configs", Args: takes(0, 0),
+		RunE: a.run(func(ctx context.Context, _ []string) error {
+			reports, err := a.agents().Sync(ctx, options)
+			if err != nil {
+				return err
+			}
+			if !asJSON {
+				printSync(reports, options.DryRun)
+			} else if err := printJSON(reports); err != nil {
+				return err
+			}
+			return syncStatus(reports)
+		}),
+	}
+	cmd.Flags().StringSliceVar(&options.Agents, "agent", nil, "only the agent of this `NAME`, installed or not: "+strings.Join(agents.Names(), ", "))
+	cmd.Flags().BoolVar(&options.DryRun, "dry-run", false, "show the difference, with secrets masked, and change nothing")
+	return jsonFlag(cmd, &asJSON)
+}
+
+// syncAfter follows a change to the registry. What it says is not that command's result, so it goes to stderr.
+func (a *app) syncAfter(ctx context.Context) ([]agents.Report, error) {
+	reports, err := a.agents().Sync(ctx, agents.SyncOptions{})
+	if err != nil {
+		return nil, fmt.Errorf("the change is saved, but no agent has it yet: %w", err)
+	}
+	for _, report := range reports {
+		if report.Changed() {
+			say("%s", visible(summary(report, false)))
+		}
+		sayTroubles(report)
+	}
+	if len(reports) == 0 {
+		sayNoAgent()
+	}
+	return reports, nil
+}
+
+func sayNoAgent() {
+	say("No agent is installed here. `quiver mcp sync --agent NAME` writes one's config anyway.")
+}
+
+func printSync(reports []agents.Report, dryRun bool) {
+	for _, report := range reports {
+		if report.Problem == "" {
+			fmt.Print(visible(summary(report, dryRun) + "\n" + report.Diff))
+		}
+		sayTroubles(report)
+	}
+	if len(reports) == 0 {
+		sayNoAgent()
+	}
+}
+
+func summary(report agents.Report, dryRun bool) string {
+	verbs, changes := []string{"added", "updated", "removed"}, []string{}
+	if dryRun {
+		verbs = []string{"would add", "would update", "would remove"}
+	}
+	for i, keys := range [][]string{report.Added, report.Updated, report.Removed} {
+		if len(keys) > 0 {
+			changes = append(changes, verbs[i]+" "+strings.Join(keys, ", "))
+		}
+	}
+	if !report.Changed() && len(report.Conflicts) > 0 {
+		changes = append(changes, "no change")
+	} else if !report.Changed() {
+		changes = append(changes, "up to date")
+	}
+	if len(report.Wrapped) > 0 {
+		changes = append(changes, count(len(report.Wrapped), "server")+" behind "+agents.LazyName)
+	}
+	text := fmt.Sprintf("%s (%s): %s", report.Title, report.File, strings.Join(changes, "; "))
+	return strings.Join(append([]string{text}, report.Notes...), "\n  ")
+}
+
+func sayTroubles(report agents.Report) {
+	if report.Problem != "" {
+		say("%s was not synced: %s", report.Title, visible(report.Problem))
+	}
+	if len(report.Conflicts) > 0 {
+		say("%s: conflict over %s: the name is taken in %s, and what is there stays. `quiver mcp import` adopts an entry for the same server; rename or delete any other.",
+			report.Title, visible(strings.Join(report.Conflicts, ", ")), report.File)
+	}
+}
+
+// syncStatus fails if a config could not be written. A conflict is the owner's choice, and no failure.
+func syncStatus(reports []agents.Report) error {
+	if slices.ContainsFunc(reports, func(r agents.Report) bool { return r.Problem != "" }) {
+		return exitCode(1)
+	}
+	return nil
+}

@@ -1,0 +1,110 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/quiver/quiver/internal/agents"
+	"github.com/quiver/quiver/internal/fault"
+	"github.com/quiver/quiver/internal/registry"
+)
+
+func setupCommand(a *app) *cobra.Command {
+	var c consent
+	return c.register(&cobra.Command{
+		Use: "setup", Short: "Register the built-in servers, offer to import your agents' servers, and sync", Args: takes(0, 0),
+		RunE: a.run(func(ctx context.Context, _ []string) error { return a.setUp(ctx, c) }),
+	})
+}
+
+func (a *app) setUp(ctx context.Context, c consent) error {
+	if installed := agents.Installed(); len(installed) > 0 {
+		say("Found %s.", strings.Join(installed, ", "))
+	}
+	builtins, err := a.missingBuiltins(ctx)
+	if err != nil {
+		return err
+	}
+	plan, err := a.offerImport(ctx, c)
+	if err != nil {
+		return err
+	}
+	for _, server := range builtins {
+		say("Built in, and new here: %s.", server.Name)
+	}
+	// The diff is for a dry run: here a line for each agent is enough to say yes to.
+	preview, err := a.agents().Sync(ctx, agents.SyncOptions{DryRun: true, Adding: builtins, Importing: plan})
+	if err != nil {
+		return err
+	}
+	if c.dryRun {
+		printSync(preview, true)
+		return syncStatus(preview)
+	}
+	if !c.yes && (plan != nil || len(builtins) > 0 || slices.ContainsFunc(preview, agents.Report.Changed)) {
+		for i := range preview {
+			preview[i].Diff = ""
+		}
+		printSync(preview, true)
+		if yes, err := c.ask(ctx, "Make these changes? Each config is backed up first."); err != nil || !yes {
+			return err
+		}
+	}
+	for _, server := range builtins {
+		if err := a.registry.Add(ctx, server); err != nil && fault.CodeOf(err) != fault.Conflict {
+			return err
+		}
+	}
+	if plan != nil {
+		if err := a.applyImport(ctx, plan); err != nil {
+			return err
+		}
+	}
+	reports, err := a.agents().Sync(ctx, agents.SyncOptions{})
+	if err != nil {
+		return err
+	}
+	printSync(reports, false)
+	return cmp.Or(a.sayWhatToTry(ctx), syncStatus(reports))
+}
+
+// missingBuiltins leaves out those that are registered, so that one that was disabled stays so.
+func (a *app) missingBuiltins(ctx context.Context) ([]registry.Server, error) {
+	servers, err := a.registry.Servers(ctx)
+	var missing []registry.Server
+	for _, own := range ownServers {
+		if entry := own.entry(); own.everyAgent && !slices.ContainsFunc(servers, func(s registry.Server) bool { return s.Name == entry.Name }) {
+			missing = append(missing, entry)
+		}
+	}
+	return missing, err
+}
+
+// offerImport returns nil if there is nothing to import, or the owner says no.
+func (a *app) offerImport(ctx context.Context, c consent) (*agents.Import, error) {
+	plan, err := a.agents().PlanImport(ctx)
+	if err != nil || !hasWork(plan) {
+		return nil, err
+	}
+	plan.Problems = nil // the sync names the same files
+	printImport(plan)
+	if yes, err := c.ask(ctx, "Import them, so that every agent has them?"); err != nil || !yes {
+		return nil, err
+	}
+	return plan, nil
+}
+
+func (a *app) sayWhatToTry(ctx context.Context) error {
+	servers, err := a.registry.Servers(ctx)
+	say("\nRestart your agents to load the servers. To try from here:")
+	say("  quiver mcp list")
+	if i := slices.IndexFunc(servers, func(s registry.Server) bool { return s.Enabled }); i >= 0 {
+		say("  quiver call %s", servers[i].Name)
+	}
+	say("  quiver mcp add thinking -- npx -y @modelcontextprotocol/server-sequential-thinking")
+	return err
+}

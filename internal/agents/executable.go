@@ -1,0 +1,97 @@
+package agents
+
+import (
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/google/renameio/v2"
+
+	"github.com/quiver/quiver/internal/home"
+)
+
+// fleeting matches the paths that a rebuild or an upgrade takes away.
+var fleeting = pattern(`go-build|nix/store/|\d\.\d`)
+
+// stablePath returns a path of this program that will outlast this version of
+// it. If there is none, it returns one in h, and the file to be copied there.
+func stablePath(h *home.Home) (path, source string, err error) {
+	self, err := os.Executable()
+	if err != nil {
+		return "", "", err
+	}
+	// A package manager's link on the PATH stays, while its target changes.
+	var candidates []string
+	for _, dir := range filepath.SplitList(os.Getenv("PATH")) {
+		candidates = append(candidates, filepath.Join(dir, "quiver"))
+	}
+	invoked, _ := exec.LookPath(os.Args[0])
+	invoked, _ = filepath.Abs(invoked)
+	for _, other := range []string{invoked, self} {
+		if !isTemporary(other) || isTemporary(h.Dir) {
+			candidates = append(candidates, other)
+		}
+	}
+	for _, candidate := range candidates {
+		if filepath.IsAbs(candidate) && sameFile(candidate, self) && !fleeting().MatchString(beyond(candidate, h.Dir)) {
+			return candidate, "", nil
+		}
+	}
+	return h.Path("bin", "quiver"), self, nil
+}
+
+func isTemporary(path string) bool {
+	return slices.ContainsFunc([]string{os.TempDir(), "/tmp", "/var/tmp", "/private/tmp", "/private/var/folders"}, func(dir string) bool {
+		return strings.HasPrefix(path, filepath.Clean(dir)+"/")
+	})
+}
+
+// beyond drops the folders that path shares with dir, which last as long as dir does.
+func beyond(path, dir string) string {
+	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if rest, ok := strings.CutPrefix(path, dir+"/"); ok {
+			return rest
+		}
+	}
+	return path
+}
+
+func sameFile(a, b string) bool {
+	x, errX := os.Stat(a)
+	y, errY := os.Stat(b)
+	return errX == nil && errY == nil && os.SameFile(x, y)
+}
+
+// install copies the program, unless the copy is current.
+func install(source, path string) error {
+	from, err := os.Open(source)
+	if err != nil {
+		return err
+	}
+	defer from.Close()
+	info, err := from.Stat()
+	if err != nil {
+		return err
+	}
+	if old, err := os.Stat(path); err == nil && old.Size() == info.Size() && old.ModTime().Equal(info.ModTime()) {
+		return nil
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	to, err := renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)), renameio.WithStaticPermissions(0o700))
+	if err != nil {
+		return err
+	}
+	defer func() { _ = to.Cleanup() }()
+	if _, err := io.Copy(to, from); err != nil {
+		return err
+	}
+	if err := os.Chtimes(to.Name(), info.ModTime(), info.ModTime()); err != nil {
+		return err
+	}
+	return to.CloseAtomicallyReplace()
+}

@@ -1,0 +1,106 @@
+package agents
+
+import (
+	"context"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/quiver/quiver/internal/fault"
+	"github.com/quiver/quiver/internal/registry"
+	"github.com/quiver/quiver/internal/rpc"
+)
+
+// PlanImportFile is PlanImport for the text of one file, in any dialect. Its
+// entries are adopted only if it is an agent's own config.
+func (m *Manager) PlanImportFile(ctx context.Context, path, text string) (*Import, error) {
+	im, err := m.importer(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, d := range dialects {
+		if slices.ContainsFunc(d.files(), func(own string) bool { return sameFile(own, path) }) {
+			return &im.Import, im.readAgent(ctx, d)
+		}
+	}
+	c, err := pasted(path, text)
+	if err != nil {
+		return nil, err
+	}
+	rules := &survey{dialect: c.dialect, files: map[string]*file{path: c.files[0]}}
+	geminiSettings(rules, path)
+	for _, key := range c.keys {
+		found, err := im.consider(ctx, c, key, rules.switchesOff(key))
+		if err != nil {
+			return nil, err
+		}
+		if found == nil {
+			continue
+		}
+		if found.owner = nil; found.Outcome == Adopted {
+			found.leave("Quiver has it already")
+		} else if field := restriction(c.slots[key].merged().Without("enabled", "disabled")); field != "" && found.Outcome == Imported {
+			found.note("its %q is not carried over", field)
+		}
+	}
+	return &im.Import, nil
+}
+
+// pasted reads a file whose dialect is known only by its name and its keys.
+func pasted(path, text string) (*config, error) {
+	// A README often shows just the inside of the object.
+	if body := strings.TrimSpace(text); strings.HasPrefix(body, `"`) && filepath.Ext(path) != ".toml" {
+		text = "{" + text + "\n}"
+	}
+	doc, err := parse(path, text, anySyntax)
+	if err != nil && strings.Contains(text, "mcp_servers") && filepath.Ext(path) == "" {
+		doc, err = parse(path+".toml", text, anySyntax)
+	}
+	if err != nil {
+		return nil, err
+	}
+	f := &file{document: doc, path: path, existed: true, before: text}
+	top := rpc.Split(doc.Get())
+	d := guess(path, top)
+	if d == nil && slices.ContainsFunc(top, func(m rpc.Member) bool { return defines(rpc.Split(m.Value)) }) {
+		d = anyAgent(nil)
+	} else if d == nil && defines(top) {
+		return nil, fault.New(fault.Invalid, `%s has a server without a name: write it as {"NAME": {...}}`, short(path))
+	} else if d == nil {
+		d = anyAgent([]string{"mcpServers"})
+	}
+	return d.configOf(f)
+}
+
+func guess(path string, top rpc.Object) *dialect {
+	switch name := filepath.Base(path); {
+	case top.Object("mcpServers") == nil:
+	case name == "settings.json" || top.Get("mcp") != nil:
+		return &gemini
+	case name == ".mcp.json" || name == ".claude.json":
+		return &claude
+	default:
+		return anyAgent([]string{"mcpServers"})
+	}
+	for _, d := range dialects {
+		if top.Object(d.containers[0][0]) != nil {
+			return d
+		}
+	}
+	return nil
+}
+
+// anyAgent reads ${NAME} and ${env:NAME} alike.
+func anyAgent(container []string) *dialect {
+	return &dialect{
+		containers: [][]string{container},
+		variables:  variables{expands: braced, bare: true},
+		read: func(_ *reader, entry rpc.Object, s *registry.Server) {
+			// Agents differ in the unit, but nobody means a few milliseconds.
+			if s.Timeouts.Call = duration(entry.Get("timeout"), time.Millisecond); s.Timeouts.Call < time.Second {
+				s.Timeouts.Call = duration(entry.Get("timeout"), time.Second)
+			}
+		},
+	}
+}

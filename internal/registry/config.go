@@ -1,0 +1,85 @@
+package registry
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+	"errors"
+
+	"github.com/jmoiron/sqlx"
+
+	"github.com/quiver/quiver/internal/fault"
+)
+
+// Config is what Quiver remembers of one agent's config.
+type Config struct {
+	// Entries are by their keys in the config.
+	Entries map[string]Entry `json:"entries,omitempty"`
+	// Made says, by file, what was created to hold entries and goes with the last one.
+	Made map[string]Scaffold `json:"made,omitempty"`
+	// Projects are folders whose settings were seen to restrict a server.
+	Projects []string `json:"projects,omitempty"`
+}
+
+// Scaffold is how much of a file Quiver created. Each includes those before it.
+type Scaffold int
+
+// The scaffolds.
+const (
+	MadeNothing Scaffold = iota
+	MadeContainer
+	MadeTopLevel
+	MadeFile
+)
+
+// Entry is Quiver's claim on one entry. It outlasts the entry while its server is wrapped or disabled.
+type Entry struct {
+	// Server differs from the entry's key when an import had to rename it.
+	Server string `json:"server"`
+	// Wrote is the fields that are ours, and nil while the entry is not in the config.
+	Wrote json.RawMessage `json:"wrote,omitempty"`
+	// Intent is what a sync is about to write. After a crash, the file shows whether it did.
+	Intent json.RawMessage `json:"intent,omitempty"`
+	// Kept is fields that others added, and that the config has no place for just now.
+	Kept json.RawMessage `json:"kept,omitempty"`
+	// KeptSecret names them in the vault instead, if they hold a secret.
+	KeptSecret string `json:"kept_secret,omitempty"`
+	// Original names, in the vault, the entry as it was before an import adopted it.
+	Original string `json:"original,omitempty"`
+	// Held keeps the server from this agent's lazy server.
+	Held bool `json:"held,omitempty"`
+}
+
+// Config returns the record of the agent's config at path, which is empty at first.
+func (r *Registry) Config(ctx context.Context, agent, path string) (Config, error) {
+	config := Config{Entries: map[string]Entry{}, Made: map[string]Scaffold{}}
+	var record string
+	err := r.db.GetContext(ctx, &record, `SELECT record FROM configs WHERE agent = ? AND path = ?`, agent, path)
+	if errors.Is(err, sql.ErrNoRows) {
+		return config, nil
+	} else if err != nil {
+		return config, err
+	}
+	if err := json.Unmarshal([]byte(record), &config); err != nil {
+		return config, fault.New(fault.Invalid, "the registry's record of %s is damaged: restore registry.db", path)
+	}
+	return config, nil
+}
+
+// ConfigPaths returns the configs of an agent that have a record.
+func (r *Registry) ConfigPaths(ctx context.Context, agent string) (paths []string, err error) {
+	err = r.db.SelectContext(ctx, &paths, `SELECT path FROM configs WHERE agent = ? ORDER BY path`, agent)
+	return paths, err
+}
+
+// SaveConfig replaces a record.
+func (r *Registry) SaveConfig(ctx context.Context, agent, path string, config Config) error {
+	record, err := json.Marshal(config)
+	if err != nil {
+		return err
+	}
+	return r.write(ctx, func(tx *sqlx.Tx) error {
+		_, err := tx.ExecContext(ctx, `INSERT OR REPLACE INTO configs VALUES (?, ?, ?)`, agent, path, string(record))
+		return err
+	})
+}
