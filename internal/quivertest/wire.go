@@ -65,9 +65,12 @@ func (w *Wire) Send(line string) error {
 	return err
 }
 
+// Line reads one line, whatever it holds.
+func (w *Wire) Line() ([]byte, error) { return rpc.ReadLine(w.out) }
+
 // Next reads one message.
 func (w *Wire) Next() (rpc.Message, error) {
-	line, err := rpc.ReadLine(w.out)
+	line, err := w.Line()
 	if err != nil {
 		return rpc.Message{}, err
 	}

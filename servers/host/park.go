@@ -36,7 +36,8 @@ func (r *Request) park(ctx context.Context, method string, params json.RawMessag
 	if !rpc.MayAsk(r.Method) {
 		return nil, rpc.NotSent(errors.New("the client cannot be asked during " + r.Method))
 	}
-	question := rpc.Object{{Key: "method", Value: rpc.String(method)}}.With("params", params).JSON()
+	// The official Go client fails on a question without params.
+	question := rpc.Object{{Key: "method", Value: rpc.String(method)}, {Key: "params", Value: rpc.Split(params).JSON()}}.JSON()
 	type outcome struct {
 		answer json.RawMessage
 		err    error

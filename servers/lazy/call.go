@@ -22,8 +22,9 @@ func (g *gateway) callTool() toolkit.Tool {
 		Description: "Call a tool that search_tools found.",
 		Effect:      toolkit.Destroys,
 		OpenWorld:   true,
+		Meta:        alwaysLoad,
 	}, func(ctx context.Context, request *host.Request) (json.RawMessage, error) {
-		in, err := readCall(request.Params.Object("arguments"))
+		in, err := readCall(request)
 		if err != nil {
 			return nil, err
 		}
@@ -31,7 +32,11 @@ func (g *gateway) callTool() toolkit.Tool {
 	})
 }
 
-func readCall(given rpc.Object) (callInput, error) {
+func readCall(request *host.Request) (callInput, error) {
+	given, err := toolkit.Arguments(request)
+	if err != nil {
+		return callInput{}, err
+	}
 	in := callInput{Name: given.Text("name"), Arguments: given.Get("arguments")}
 	if in.Name == "" {
 		return in, fault.New(fault.Invalid, "bad arguments: name must be a tool's name, as search_tools gives it")
@@ -47,7 +52,6 @@ func readCall(given rpc.Object) (callInput, error) {
 		if text == "" {
 			text = "{}"
 		}
-		var err error
 		if in.Arguments, err = rpc.Clean([]byte(text)); err != nil {
 			return in, fault.New(fault.Invalid, "bad arguments: arguments is a string that is not JSON: %v", err)
 		}

@@ -16,6 +16,7 @@ func (g *gateway) describeTool() toolkit.Tool {
 		Name:        "describe_tool",
 		Description: "One tool's full description and schema.",
 		Effect:      toolkit.Reads,
+		Meta:        alwaysLoad,
 	}, func(ctx context.Context, in describeInput) (string, error) {
 		request := toolkit.RequestOf(ctx)
 		tool, err := g.pool(request).Describe(ctx, caller{request}, in.Name)

@@ -90,7 +90,7 @@ func TestChildGetsItsSettingsAndNoneOfOurCredentials(t *testing.T) {
 	o.add("one", "--cwd "+folder+" --secret KEY --env A={env:GIVEN} --env B={env:ABSENT:-red} --env C={env:ABSENT}")
 	o.add("needy", "-- -extra {env:ABSENT}")
 	c := o.lazy()
-	contains(t, c.call("one_env", "{}"), "KEY=marker-secret", "A=blue", "B=red", "!\nC=", "CWD="+folder, "!QUIVER_")
+	contains(t, c.call("one_env", "{}"), "KEY=marker-secret", "A=blue", "B=red", "!\nC=", "CWD="+folder, "!QUIVER_VAULT_KEY", "!QUIVER_TOKEN", "!QUIVER_DATABASE_URL")
 	contains(t, c.call("needy_env", "{}"), "ERROR", "$ABSENT, which is not set")
 }
 

@@ -21,6 +21,9 @@ import (
 // firstLook keeps the reading of catalogs off the path to the first tools/list.
 const firstLook = 100 * time.Millisecond
 
+// alwaysLoad keeps Claude Code from hiding these tools behind a tool search of its own, which costs a turn.
+var alwaysLoad = rpc.Object{{Key: "anthropic/alwaysLoad", Value: json.RawMessage("true")}}
+
 type gateway struct {
 	hub   *upstream.Hub
 	shelf *upstream.Shelf
@@ -34,7 +37,8 @@ func New(hub *upstream.Hub, offered upstream.Offer) *toolkit.Server {
 	g := &gateway{hub: hub, shelf: hub.Shelf(offered), pools: map[*host.Conn]*upstream.Pool{}}
 	ctx, stop := context.WithCancel(context.Background())
 	var following sync.WaitGroup
-	following.Go(func() { g.follow(ctx) })
+	atStart := hub.Changes.Count()
+	following.Go(func() { g.follow(ctx, atStart) })
 	s := &toolkit.Server{
 		Name:         "quiver-mcp-lazy",
 		Instructions: g.instructions,
@@ -90,7 +94,7 @@ func (g *gateway) pool(request *host.Request) *upstream.Pool {
 }
 
 // follow fills the catalogs, and acts on edits that no call has noticed yet.
-func (g *gateway) follow(ctx context.Context) {
+func (g *gateway) follow(ctx context.Context, atStart uint64) {
 	select {
 	case <-time.After(firstLook):
 	case <-ctx.Done():
@@ -113,7 +117,7 @@ func (g *gateway) follow(ctx context.Context) {
 		for conn, pool := range pools {
 			pool.Refresh(ctx)
 			for _, kind := range relayedLists {
-				if digests[kind] != told[kind] {
+				if digests[kind] != told[kind] && g.hub.Changes.Count() != atStart {
 					conn.Notify(kind.Wire().Changed(), nil)
 				}
 			}

@@ -31,6 +31,7 @@ func (g *gateway) searchTools() toolkit.Tool {
 		Name:        "search_tools",
 		Description: "Find tools of the user's MCP servers: name, arguments, purpose. No query lists them.",
 		Effect:      toolkit.Reads,
+		Meta:        alwaysLoad,
 	}, func(ctx context.Context, in searchInput) (string, error) {
 		request := toolkit.RequestOf(ctx)
 		pool := g.pool(request)

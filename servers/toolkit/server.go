@@ -66,7 +66,11 @@ func (s *Server) build() {
 // callText reads the arguments from the wire, because mcp-go's copy has rounded big integers.
 func (t Tool) callText(ctx context.Context) (text string, err error) {
 	defer host.Recover(&err)
-	return t.text(ctx, RequestOf(ctx).Params.Get("arguments"))
+	arguments, err := Arguments(RequestOf(ctx))
+	if err != nil {
+		return "", err
+	}
+	return t.text(ctx, arguments.JSON())
 }
 
 func (t Tool) callRelay(ctx context.Context, request *host.Request) (json.RawMessage, error) {

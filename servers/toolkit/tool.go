@@ -23,6 +23,7 @@ import (
 	"github.com/quiver/quiver/internal/fault"
 	"github.com/quiver/quiver/internal/rpc"
 	"github.com/quiver/quiver/internal/schema"
+	"github.com/quiver/quiver/servers/host"
 )
 
 // Effect is the most that a call can do. Every tool must state it.
@@ -47,6 +48,8 @@ type Spec struct {
 	Idempotent bool
 	// OpenWorld says that it reaches beyond Quiver's state, the project or one database.
 	OpenWorld bool
+	// Meta is the definition's _meta.
+	Meta rpc.Object
 }
 
 // Tool is a declaration together with its handler.
@@ -70,9 +73,6 @@ func New[In any](spec Spec, handle func(ctx context.Context, in In) (string, err
 		if err != nil {
 			return "", err
 		}
-		if arguments, err = normalize(arguments); err != nil {
-			return "", err
-		}
 		if err := compiled.Check(arguments); err != nil {
 			return "", err
 		}
@@ -93,13 +93,16 @@ func NewRelay[In any](spec Spec, handle Method) Tool {
 	return Tool{Spec: spec, input: reflect.TypeFor[In](), relay: handle}
 }
 
-// normalize drops the nulls that some models send for arguments they do not use.
-func normalize(arguments json.RawMessage) (json.RawMessage, error) {
-	members := rpc.Split(arguments)
-	if members == nil && arguments != nil {
+// Arguments returns a call's arguments without what is no argument: the nulls
+// that some models send for those they do not use, and the scheduling hint that
+// Gemini CLI adds to every schema and then passes on.
+func Arguments(request *host.Request) (rpc.Object, error) {
+	raw := request.Params.Get("arguments")
+	members := rpc.Split(raw)
+	if members == nil && raw != nil {
 		return nil, fault.New(fault.Invalid, "bad arguments: they must be a JSON object")
 	}
-	return slices.DeleteFunc(members, func(m rpc.Member) bool { return string(m.Value) == "null" }).JSON(), nil
+	return slices.DeleteFunc(members, func(m rpc.Member) bool { return string(m.Value) == "null" || m.Key == "wait_for_previous" }), nil
 }
 
 // Definition is the tool as tools/list shows it. It leaves out the hints that
@@ -114,6 +117,12 @@ func (t Tool) Definition() mcp.Tool {
 		definition.Annotations.DestructiveHint = new(t.Effect == Destroys)
 		if t.Idempotent {
 			definition.Annotations.IdempotentHint = new(true)
+		}
+	}
+	if t.Meta != nil {
+		definition.Meta = new(mcp.Meta)
+		for _, member := range t.Meta {
+			definition.Meta.SetMetaField(member.Key, member.Value)
 		}
 	}
 	return definition
