@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/quiver/quiver/internal/registry"
+	"github.com/quiver/quiver/internal/upstream"
 )
 
 func mcpCommand(a *app) *cobra.Command {
@@ -102,6 +103,10 @@ func (a *app) switchServer(ctx context.Context, name string, enabled bool) error
 		return err
 	}
 	say("%s is %s.", name, stateOf(server))
+	// One that was imported disabled has never been asked whether it declares MCP Apps.
+	if enabled && server.Wrappable() && !upstream.IsCurrent(a.hub().Cache().Load(name, nil), server) {
+		a.listOnce(ctx, server)
+	}
 	reports, err := a.syncAfter(ctx)
 	if err != nil || enabled {
 		return err

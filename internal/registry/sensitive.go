@@ -22,7 +22,7 @@ var (
 	describingWord = pattern(`^(path|file|dir|name|type|mode|method|provider|limit|count|ttl|timeout|port|host|endpoint|user|username|env|var|enabled|scopes?|stdin)$`)
 	issuedToken    = pattern(`\b(gh[pousr]_|github_pat_|glpat-|[sr]k[-_]|xox[a-z]-|xapp-|AKIA|ASIA|AIza|ya29\.|ntn_|secret_|hf_|npm_|pypi-|lin_api_|figd_|sbp_|tvly-|pplx-|sntry[su]_|ctx7sk-|eyJ)[\w.-]{12,}|PRIVATE KEY-----`)
 	login          = pattern(`://[^/@\s:]*:\S+@|\bhttps?://[^/@\s]+@|^[^\s:/@]+:\S+@(tcp|unix)\(|(?i:\b(bearer|basic) +[\w+/=.~-]{8,})`)
-	assignment     = pattern(`([A-Za-z][\w.-]*)\\?["']?\s*[=:]\s*\\?["']?([^\s"'&;,=:\\]*)|(?:^|\s)(--[\w-]+)\s+([^\s-]\S*)`)
+	assignment     = pattern(`([A-Za-z][\w.-]*)\\?["']?\s*[=:]\s*\\?["']?(?i:(?:bearer|basic|token) +)?([^\s"'&;,=:\\]*)|(?:^|\s)(--[\w-]+)\s+([^\s-]\S*)`)
 	randomRun      = pattern(`[A-Za-z0-9+]{24,}|\b[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}\b`)
 	plainSetting   = pattern(`^(?i:true|false|yes|no|on|off|none|null|[01]|(bearer|basic|token)?\W*)$`)
 	localPath      = pattern(`^(~|\.{0,2})/[\w .@~-]+(/[\w .@~-]*)*$|^[A-Za-z]:\\`)
@@ -45,16 +45,29 @@ func LooksSecret(name, text string) bool {
 	case localPath().MatchString(text):
 		// Base64 and passwords can start with a slash too.
 		return SecretName(name) && (isRandom(text) || !strings.ContainsAny(text[1:], `/\.`))
-	case SecretName(name), issuedToken().MatchString(text), login().MatchString(text):
+	case SecretName(name), issuedToken().MatchString(text), login().MatchString(text), assignsSecret(text):
 		return true
-	}
-	for _, match := range assignment().FindAllStringSubmatch(text, -1) {
-		if value := match[2] + match[4]; SecretName(match[1]+match[3]) && !plainSetting().MatchString(value) && !strings.HasPrefix(value, "//") {
-			return true
-		}
 	}
 	// The hash that pins an image or a commit is public.
 	return isRandom(text) && !strings.Contains(text, "@sha256:") && !strings.HasPrefix(text, "git+")
+}
+
+// assignsSecret looks for NAME=VALUE, NAME: VALUE or --NAME VALUE, also as the value of another.
+func assignsSecret(text string) bool {
+	for {
+		at := assignment().FindStringSubmatchIndex(text)
+		if at == nil {
+			return false
+		}
+		if at = at[2:]; at[0] < 0 {
+			at = at[4:]
+		}
+		name, value := text[at[0]:at[1]], text[at[2]:at[3]]
+		if SecretName(name) && !plainSetting().MatchString(value) && !strings.HasPrefix(value, "//") {
+			return true
+		}
+		text = text[at[2]:]
+	}
 }
 
 func isRandom(text string) bool {

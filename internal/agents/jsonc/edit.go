@@ -82,11 +82,14 @@ func (d *Document) insert(o object, key string, value json.RawMessage) error {
 	at := len(strings.TrimRight(d.text[:o.close], blank))
 	outer, _ := d.indentAt(o.open)
 	indent, multiline, tail := outer+d.step(), strings.ContainsAny(d.text[at:o.close], "\r\n"), ""
-	needsComma := false
+	needsComma, space := false, ""
 	if len(o.members) > 0 {
 		last := o.members[len(o.members)-1]
 		if own, startsLine := d.indentAt(last.start); startsLine {
 			indent, multiline = own, true
+		}
+		if d.text[last.value-1] == ' ' {
+			space = " "
 		}
 		if needsComma = d.plain[d.next(last.end)] != ','; !needsComma {
 			tail = ","
@@ -103,7 +106,7 @@ func (d *Document) insert(o object, key string, value json.RawMessage) error {
 	if multiline {
 		d.splice(at, at, d.newline()+indent+quote(key)+": "+text+tail)
 	} else {
-		d.splice(at, at, quote(key)+":"+text+tail)
+		d.splice(at, at, space+quote(key)+":"+space+text+tail)
 	}
 	if needsComma {
 		end := o.members[len(o.members)-1].end
