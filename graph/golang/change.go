@@ -1,0 +1,83 @@
+package golang
+
+import (
+	"go/ast"
+	"go/token"
+	"slices"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/quiver/quiver/graph/facts"
+)
+
+// Surface is what a file shows to the others, declaration by declaration. A
+// file must be checked again only if it mentions a name whose meaning changed.
+type Surface []Declared
+
+// Declared is one declaration of a Surface.
+type Declared struct {
+	Name string
+	// Mentions are the names that its meaning rests on.
+	Mentions []string
+	hash     uint64
+}
+
+// SurfaceOf reads the skeleton of a file, which may be nil.
+func SurfaceOf(f *facts.File) Surface {
+	if f == nil {
+		return nil
+	}
+	p := parse(token.NewFileSet(), f.Path, []byte(f.Skeleton))
+	p.AssignIDs()
+	surface := make(Surface, len(p.Symbols)-1)
+	for i := range surface {
+		s, d, into := &p.Symbols[i+1], p.declarations[i+1], &surface[i]
+		text := append([]byte(s.Space+" "+f.Constraint), byte(s.Kind))
+		if spec, ok := d.node.(*ast.TypeSpec); ok && spec.Assign.IsValid() {
+			text = append(text, '=')
+		} else if spec, ok := d.node.(*ast.ValueSpec); ok {
+			text = append(text, byte(slices.Index(spec.Names, d.name)))
+		}
+		for _, part := range d.outward {
+			text = append(append(text, p.text(part.Pos(), part.End())...), ';')
+			into.mention(part)
+		}
+		for _, spec := range p.tree.Imports {
+			if name := localName(spec); name == "" && len(into.Mentions) > 0 || slices.Contains(into.Mentions, name) {
+				text = append(text, p.text(spec.Pos(), spec.End())...)
+			}
+		}
+		into.Name, into.hash = s.Name, xxhash.Sum64(text)+uint64(s.ID)
+	}
+	return surface
+}
+
+func (d *Declared) mention(part ast.Node) {
+	ast.Inspect(part, func(node ast.Node) bool {
+		switch node := node.(type) {
+		case *ast.Field:
+			d.mention(node.Type)
+			return false
+		case *ast.Ident:
+			d.Mentions = append(d.Mentions, node.Name)
+		}
+		return true
+	})
+}
+
+// Changed returns the names that are declared differently in two versions of a file.
+func Changed(before, after Surface) (names []string) {
+	balance := map[uint64]int{}
+	for _, d := range before {
+		balance[d.hash]++
+	}
+	for _, d := range after {
+		balance[d.hash]--
+	}
+	for _, d := range slices.Concat(before, after) {
+		if balance[d.hash] != 0 && d.Name != "_" && d.Name != "init" {
+			names = append(names, d.Name)
+		}
+	}
+	return names
+}

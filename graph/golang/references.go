@@ -1,0 +1,173 @@
+package golang
+
+import (
+	"go/ast"
+	"go/types"
+	"path"
+	"slices"
+
+	"github.com/quiver/quiver/graph/facts"
+)
+
+// collector turns what go/types has recorded into Refs and Needs.
+type collector struct {
+	*round
+	own      *unit
+	info     *types.Info
+	siblings []*parsed
+	// private has the package's unexported methods and fields by name, once it is needed.
+	private map[string][]*facts.Symbol
+
+	file *parsed
+	from uint32
+	// callees are the calls by the name that they call.
+	callees map[*ast.Ident]*ast.CallExpr
+	seen    map[facts.Ref]bool
+	names   map[string]bool
+	// topLevel has the file's own declarations, which win over those of the same name in a folder of programs.
+	topLevel map[string]facts.ID
+}
+
+func (c *collector) collect(f *parsed) {
+	c.file, c.from = f, 0
+	c.callees, c.seen, c.names, c.topLevel = map[*ast.Ident]*ast.CallExpr{}, map[facts.Ref]bool{}, map[string]bool{}, map[string]facts.ID{}
+	for _, s := range f.Symbols[1:] {
+		if s.Container == "" {
+			c.topLevel[s.Name] = s.ID
+		}
+	}
+	for _, spec := range f.tree.Imports {
+		if dir := c.Modules.locate(path.Dir(f.Path), importPath(spec)); dir != "" {
+			c.add(facts.Ref{Target: facts.PackageID(dir), Line: f.line(spec.Pos()), Relation: facts.Imports})
+		}
+	}
+	for i := 1; i < len(f.Symbols); i++ {
+		d := f.declarations[i]
+		c.from = uint32(i)
+		switch kind := f.Symbols[i].Kind; {
+		case kind == facts.Struct || kind == facts.Interface:
+			for _, part := range d.outward {
+				c.embed(part)
+				ast.Walk(c, part)
+			}
+		case d.node != f.declarations[i-1].node:
+			ast.Walk(c, d.node)
+		}
+	}
+	for name := range c.names {
+		f.Needs = append(f.Needs, facts.NeedOf(Name, name))
+	}
+	slices.Sort(f.Needs)
+}
+
+func (c *collector) embed(part ast.Node) {
+	if e, ok := part.(ast.Expr); ok {
+		if name := baseName(e); name != nil {
+			if id := c.idOf(c.info.Uses[name]); id != 0 {
+				c.add(facts.Ref{Target: id, Line: c.file.line(name.Pos()), Relation: facts.Extends})
+			}
+		}
+	}
+}
+
+// Visit implements ast.Visitor.
+func (c *collector) Visit(node ast.Node) ast.Visitor {
+	switch node := node.(type) {
+	case *ast.Field:
+		ast.Walk(c, node.Type)
+		return nil
+	case *ast.CallExpr:
+		if name := baseName(node.Fun); name != nil {
+			c.callees[name] = node
+		}
+	case *ast.Ident:
+		c.use(node)
+	}
+	return c
+}
+
+func (c *collector) use(name *ast.Ident) {
+	object, call := c.info.Uses[name], c.callees[name]
+	if v, ok := object.(*types.Var); ok && v.Kind() != types.PackageVar && v.Kind() != types.FieldVar {
+		return
+	}
+	c.names[name.Name] = true
+	if call != nil && object == nil && !name.IsExported() {
+		c.callPrivate(name, call)
+	}
+	ref := facts.Ref{Target: c.idOf(object), Relation: facts.Uses}
+	if ref.Target == 0 {
+		return
+	}
+	ref.Line = c.file.line(name.Pos())
+	switch object.(type) {
+	case *types.Func:
+		if call != nil {
+			ref.Relation = facts.Calls
+		}
+	case *types.Var:
+		if call != nil {
+			ref.Relation = facts.Invokes
+		}
+	}
+	c.add(ref)
+}
+
+// callPrivate resolves a method whose receiver has come through an outside
+// package. No other package can declare an unexported one.
+func (c *collector) callPrivate(name *ast.Ident, call *ast.CallExpr) {
+	selector, ok := call.Fun.(*ast.SelectorExpr)
+	if !ok {
+		return
+	}
+	if qualifier, ok := selector.X.(*ast.Ident); ok {
+		if _, isPackage := c.info.Uses[qualifier].(*types.PkgName); isPackage {
+			return
+		}
+	}
+	if c.private == nil {
+		c.private = map[string][]*facts.Symbol{}
+		for _, f := range c.siblings {
+			for i := range f.Symbols {
+				if s := &f.Symbols[i]; s.Container != "" {
+					c.private[s.Name] = append(c.private[s.Name], s)
+				}
+			}
+		}
+	}
+	const mostGuesses = 3
+	candidates := c.private[name.Name]
+	for _, s := range candidates {
+		if s.Kind == facts.Method && len(candidates) <= mostGuesses {
+			c.add(facts.Ref{Target: s.ID, Line: c.file.line(name.Pos()), Relation: facts.Calls, Guess: true})
+		}
+	}
+}
+
+func (c *collector) add(ref facts.Ref) {
+	ref.From = c.from
+	key := ref
+	if !ref.Relation.IsCall() {
+		key.Line = 0
+	}
+	if !c.seen[key] {
+		c.seen[key] = true
+		c.file.Refs = append(c.file.Refs, ref)
+	}
+}
+
+func (c *collector) idOf(object types.Object) facts.ID {
+	if object == nil || object.Pkg() == nil {
+		return 0
+	}
+	if object.Pkg() == c.own.types {
+		if id := c.topLevel[object.Name()]; id != 0 && object.Parent() == object.Pkg().Scope() {
+			return id
+		}
+		return c.own.ids[object.Pos()]
+	}
+	if owner, ok := c.owners.Load(object.Pkg()); ok {
+		return owner.(*unit).ids[object.Pos()]
+	}
+	return 0
+}

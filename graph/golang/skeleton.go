@@ -1,0 +1,140 @@
+package golang
+
+import (
+	"go/ast"
+	"go/token"
+	"path"
+	"strconv"
+	"strings"
+
+	"github.com/quiver/quiver/graph/facts"
+)
+
+// Sketch returns what other files need of one: its package, its constraint, its
+// skeleton and the Imports of that. Checker.Check gives the rest.
+func Sketch(file string, source []byte) *facts.File {
+	p := parse(token.NewFileSet(), file, source)
+	sketch := &facts.File{Path: file, Language: Name, Test: p.Test, Failed: p.Failed, Constraint: p.constraint()}
+	sketch.Symbols = []facts.Symbol{{Space: strings.Clone(p.tree.Name.Name)}}
+	w := skeleton{parsed: p, qualifiers: map[string]bool{}}
+	if !p.broken {
+		w.declarations()
+	}
+	head := "package " + p.tree.Name.Name + "\n"
+	for _, spec := range p.tree.Imports {
+		// An import that only bodies use would make every importer load it.
+		if name := localName(spec); p.broken || name == "" || w.qualifiers[name] {
+			head += "import " + string(p.text(spec.Pos(), spec.End())) + "\n"
+			sketch.Imports = append(sketch.Imports, facts.Import{Name: importPath(spec)})
+		}
+	}
+	if sketch.Skeleton = head + string(w.out); p.broken {
+		// Only the same text is sure to be read the same way again.
+		sketch.Skeleton = string(source)
+	}
+	return sketch
+}
+
+func importPath(spec *ast.ImportSpec) string {
+	unquoted, _ := strconv.Unquote(spec.Path.Value)
+	return unquoted
+}
+
+// localName is the name that an import binds, or "" if its path does not tell.
+func localName(spec *ast.ImportSpec) string {
+	if spec.Name != nil {
+		return strings.TrimPrefix(spec.Name.Name, ".")
+	}
+	if first, _, _ := strings.Cut(importPath(spec), "/"); strings.Contains(first, ".") {
+		// Only in the standard library is a package sure to be named as its folder.
+		return ""
+	}
+	return path.Base(strings.TrimSuffix(importPath(spec), "/v2"))
+}
+
+type skeleton struct {
+	*parsed
+	out        []byte
+	qualifiers map[string]bool
+}
+
+func (w *skeleton) write(text string) { w.out = append(w.out, text...) }
+
+// copy writes a piece of source with the literals and bodies in nodes emptied.
+func (w *skeleton) copy(from, to token.Pos, nodes ...ast.Node) {
+	cut := func(start, end token.Pos, instead string) {
+		w.out = append(append(w.out, w.text(from, start)...), instead...)
+		from = end
+	}
+	var visit func(ast.Node) bool
+	visit = func(node ast.Node) bool {
+		switch node := node.(type) {
+		case *ast.SelectorExpr:
+			if qualifier, ok := node.X.(*ast.Ident); ok {
+				w.qualifiers[qualifier.Name] = true
+			}
+		case *ast.CompositeLit:
+			if node.Type != nil {
+				ast.Inspect(node.Type, visit)
+			}
+			cut(node.Lbrace, node.End(), "{}")
+			return false
+		case *ast.BlockStmt:
+			cut(node.Pos(), node.End(), "{panic(0)}")
+			return false
+		case *ast.BasicLit:
+			if node.Kind == token.STRING && len(node.Value) > 40 {
+				cut(node.Pos(), node.End(), `"long"`)
+			}
+		}
+		return true
+	}
+	for _, node := range nodes {
+		ast.Inspect(node, visit)
+	}
+	w.out = append(w.out, w.text(from, to)...)
+}
+
+func (w *skeleton) declarations() {
+	for _, decl := range w.tree.Decls {
+		switch decl := decl.(type) {
+		case *ast.FuncDecl:
+			w.copy(decl.Pos(), decl.Type.End(), decl.Type)
+		case *ast.GenDecl:
+			if decl.Tok == token.IMPORT {
+				continue
+			}
+			w.write(decl.Tok.String() + "(")
+			for _, spec := range decl.Specs {
+				w.spec(spec)
+				w.write("\n")
+			}
+			w.write(")")
+		}
+		w.write("\n")
+	}
+}
+
+func (w *skeleton) spec(spec ast.Spec) {
+	named, isType := spec.(*ast.TypeSpec)
+	if !isType {
+		w.copy(spec.Pos(), spec.End(), spec)
+		return
+	}
+	members, _ := membersOf(named)
+	if members == nil {
+		w.copy(spec.Pos(), spec.End(), spec)
+		return
+	}
+	if named.TypeParams != nil {
+		w.copy(spec.Pos(), members.Opening, named.TypeParams)
+	} else {
+		w.copy(spec.Pos(), members.Opening)
+	}
+	w.write("{")
+	for _, field := range members.List {
+		w.copy(field.Pos(), field.Type.End(), field.Type)
+		w.write("\n")
+	}
+	w.write("}")
+}

@@ -1,0 +1,362 @@
+package syntax
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/binary"
+	"slices"
+	"strings"
+
+	"github.com/quiver/quiver/graph/facts"
+)
+
+const (
+	// maxAlternatives bounds how many assignments or returns decide a type.
+	maxAlternatives = 4
+	maxExprDepth    = 500
+)
+
+type exprKey struct {
+	name, args string
+	of         facts.ExprID
+	at         uint32
+	op         facts.Op
+}
+
+// intern returns the one ID of an expression.
+func (x *extractor) intern(e facts.Expr) facts.ExprID {
+	switch e.Op {
+	case facts.Call, facts.New, facts.Instance, facts.Param, facts.Index, facts.Each, facts.Await:
+		if e.Of == 0 {
+			return 0
+		}
+	}
+	var args []byte
+	for _, arg := range e.Args {
+		args = binary.AppendUvarint(args, uint64(arg))
+	}
+	key := exprKey{e.Name, string(args), e.Of, e.At, e.Op}
+	id, known := x.interned[key]
+	if !known {
+		id = facts.ExprID(len(x.file.Exprs))
+		x.interned[key], x.file.Exprs = id, append(x.file.Exprs, e)
+	}
+	return id
+}
+
+func (x *extractor) member(of facts.ExprID, name string) facts.ExprID {
+	return x.intern(facts.Expr{Op: facts.Member, Of: of, Name: name})
+}
+
+// either drops null, which has no members to confuse with the others'.
+func (x *extractor) either(options []facts.ExprID) facts.ExprID {
+	options = slices.Compact(slices.DeleteFunc(options, func(id facts.ExprID) bool {
+		return x.file.Exprs[id].Op == facts.Literal && x.file.Exprs[id].Name == "null"
+	}))
+	switch len(options) {
+	case 0:
+		return 0
+	case 1:
+		return options[0]
+	}
+	return x.intern(facts.Expr{Op: facts.Either, Args: options[:min(len(options), maxAlternatives)]})
+}
+
+// valueAt returns the expression that a node is.
+func (x *extractor) valueAt(at span) facts.ExprID {
+	if m := x.forms[at]; m != nil {
+		return x.build(m)
+	}
+	if f := x.functions[at]; f != nil && f.function.symbol != 0 {
+		return x.intern(facts.Expr{Op: facts.Declared, At: f.function.symbol})
+	} else if f != nil && f.function.scope != nil {
+		return x.signature(f.function)
+	}
+	return 0
+}
+
+func (x *extractor) build(m *match) facts.ExprID {
+	if !m.built && !m.building && x.depth < maxExprDepth {
+		m.building = true
+		x.depth++
+		m.expr = x.form(m)
+		x.depth--
+		m.built = true
+	}
+	return m.expr
+}
+
+func (x *extractor) form(m *match) facts.ExprID {
+	of := m.parts[partOf]
+	switch m.role {
+	case roleCall:
+		return x.call(m)
+	case roleMember:
+		return x.selected(m)
+	case roleSame:
+		return x.valueAt(of)
+	case roleEither:
+		return x.either([]facts.ExprID{x.valueAt(of), x.valueAt(m.parts[partValue])})
+	case roleCast:
+		return cmp.Or(x.typeAt(m.parts[partType], m.scope), x.valueAt(of))
+	case roleIndex:
+		return x.intern(facts.Expr{Op: facts.Index, Of: x.valueAt(of)})
+	case roleAwait:
+		return x.intern(facts.Expr{Op: facts.Await, Of: x.valueAt(of)})
+	case roleModule:
+		return x.module(m.parts[partModule], m.scope)
+	case roleLiteral:
+		return x.intern(facts.Expr{Op: facts.Literal, Name: m.variant})
+	case roleSelf:
+		if m.variant == "type" {
+			return x.intern(facts.Expr{Op: facts.SelfType, At: m.scope.symbol})
+		}
+		return x.intern(facts.Expr{Op: facts.Self, At: m.scope.symbol})
+	case roleSuper:
+		return x.intern(facts.Expr{Op: facts.Super, At: m.scope.symbol})
+	}
+	return x.reference(m.span, m.scope, m.variant == "type")
+}
+
+// selected is @of.@name. Without @of it is a member of self.
+func (x *extractor) selected(m *match) facts.ExprID {
+	of := x.intern(facts.Expr{Op: facts.Self, At: m.scope.symbol})
+	if !m.parts[partOf].empty() {
+		of = x.valueAt(m.parts[partOf])
+	}
+	names := splitPath(x.text(m.parts[partName]))
+	if len(names) == 0 {
+		return 0
+	}
+	if e := x.file.Exprs[of]; names[0] == "prototype" && e.Op == facts.Name {
+		return x.intern(facts.Expr{Op: facts.Instance, Of: of})
+	}
+	return x.member(of, x.fieldName(names[len(names)-1]))
+}
+
+func (x *extractor) callee(m *match) facts.ExprID {
+	switch of, name := m.parts[partOf], m.parts[partName]; {
+	case m.variant == "super":
+		return x.member(x.intern(facts.Expr{Op: facts.Super, At: m.scope.symbol}), x.file.Symbols[m.scope.symbol].Name)
+	case m.variant == "tokens":
+		return x.tokenPath(name, m.scope)
+	case m.variant == "element" && !bytes.ContainsAny(x.bytes(of), ".ABCDEFGHIJKLMNOPQRSTUVWXYZ"):
+		// <div> is a tag, whatever else has that name.
+		return 0
+	case name.empty() && m.variant == "new" && x.forms[of] == nil:
+		return x.file.Exprs[x.typeAt(of, m.scope)].Of
+	case name.empty():
+		return x.valueAt(of)
+	case !of.empty():
+		return x.selected(m)
+	case x.Namespaces:
+		// A variable never hides a method that is called by its name.
+		return x.global(x.text(name), m.scope)
+	default:
+		return x.reference(name, m.scope, false)
+	}
+}
+
+// tokenPath reads what leads up to a name among the tokens of a Rust macro, as in a.b.name or A::name.
+func (x *extractor) tokenPath(name span, in *scope) facts.ExprID {
+	at := name
+	for at.start > 0 && name.start-at.start < 200 && (isWordByte(x.source[at.start-1]) || strings.IndexByte(".:", x.source[at.start-1]) >= 0) {
+		at.start--
+	}
+	names := splitPath(x.text(at))
+	switch {
+	case !isWordByte(x.source[at.start]):
+		return x.member(0, x.text(name))
+	case bytes.HasSuffix(x.source[:at.start], []byte("fn ")):
+		return 0
+	case !bytes.HasPrefix(x.bytes(at), []byte("self.")):
+		return x.path(names, false, at, in, false)
+	}
+	expr := x.intern(facts.Expr{Op: facts.Self, At: in.symbol})
+	for _, member := range names[1:] {
+		expr = x.member(expr, member)
+	}
+	return expr
+}
+
+func (x *extractor) call(m *match) facts.ExprID {
+	if m.variant == "more" {
+		return x.valueAt(m.parts[partOf])
+	}
+	e := facts.Expr{Op: facts.Call, Of: x.callee(m), At: uint32(len(m.args))}
+	if m.variant == "new" {
+		e.Op = facts.New
+	}
+	if x.Overloads {
+		for _, arg := range m.args[:min(len(m.args), 8)] {
+			if x.functions[arg] != nil {
+				e.Args = append(e.Args, x.intern(facts.Expr{Op: facts.Func}))
+			} else {
+				e.Args = append(e.Args, x.valueAt(arg))
+			}
+		}
+	}
+	return x.intern(e)
+}
+
+func (x *extractor) reference(at span, in *scope, isType bool) facts.ExprID {
+	text := x.text(at)
+	if !strings.ContainsAny(text, ".:\\<") {
+		return x.path([]string{text}, false, at, in, isType)
+	}
+	return x.path(splitPath(text), text[0] == '\\' || text[0] == ':', at, in, isType)
+}
+
+// path is a name and the members after it.
+func (x *extractor) path(names []string, rooted bool, at span, in *scope, isType bool) facts.ExprID {
+	if len(names) == 0 {
+		return 0
+	}
+	var expr facts.ExprID
+	if rooted {
+		expr = x.member(x.intern(facts.Expr{Op: facts.Root}), names[0])
+	} else if b := in.find(names[0], at, isType); b != nil {
+		expr = x.bound(b)
+	} else {
+		expr = x.global(names[0], in)
+	}
+	for _, name := range names[1:] {
+		expr = x.member(expr, name)
+	}
+	return expr
+}
+
+// global is a name that is not local. Its look-up starts at the nearest symbol
+// that can matter, so that most functions of a file share one expression for it.
+func (x *extractor) global(name string, in *scope) facts.ExprID {
+	at := in.symbol
+	switch {
+	case name == "Self" || x.Name == "php" && (name == "self" || name == "static"):
+		return x.intern(facts.Expr{Op: facts.SelfType, At: at})
+	case x.Name == "php" && name[0] == '$':
+		return 0
+	case x.Name == "rust" && (name == "crate" || name == "super" || name == "self"):
+		return x.intern(facts.Expr{Op: facts.Imported, Name: name, At: at})
+	}
+	for at != 0 {
+		s, d := &x.file.Symbols[at], &x.definitions[at]
+		holdsNames := s.Kind == facts.Module || s.Kind.IsType() && (x.ImplicitSelf || x.selfParameter && !in.local) || s.Kind == facts.Impl && x.ImplicitSelf
+		if holdsNames || d.hasImports || x.ImplicitSelf && (len(d.owner) > 0 || !d.parts[partOwner].empty()) || s.Parent == 0 && s.Space != x.file.Symbols[0].Space {
+			break
+		}
+		at = s.Parent
+	}
+	return x.intern(facts.Expr{Op: facts.Name, Name: name, At: at})
+}
+
+// isVariable reports whether a name is a local one that is no symbol.
+func (x *extractor) isVariable(m *match) bool {
+	b := m.scope.find(x.text(m.span), m.span, m.variant == "type")
+	return b != nil && b.symbol == 0
+}
+
+// bound returns what is known of a local name.
+func (x *extractor) bound(b *binding) facts.ExprID {
+	if b.symbol != 0 {
+		return x.intern(facts.Expr{Op: facts.Declared, At: b.symbol})
+	}
+	if b.built || b.building {
+		return b.expr
+	}
+	b.building = true
+	b.expr = x.declaredType(b.match)
+	switch {
+	case b.expr != 0:
+	case b.of != nil:
+		b.expr = x.parameter(b)
+	case b.assigned != nil:
+		b.expr = x.initialValue(b.assigned)
+	case x.Dynamic && !x.Exports && b.earlier != nil && x.depth < maxExprDepth:
+		// An assignment in a branch leaves the earlier value possible.
+		x.depth++
+		b.expr = x.either([]facts.ExprID{x.initialValue(b.match), x.bound(b.earlier)})
+		x.depth--
+	default:
+		b.expr = x.initialValue(b.match)
+	}
+	b.built = true
+	return b.expr
+}
+
+func (x *extractor) declaredType(m *match) facts.ExprID {
+	declared := x.typeAt(m.parts[partType], m.scope)
+	if key := m.parts[partKey]; declared != 0 && !key.empty() {
+		return x.member(declared, x.text(key))
+	}
+	if declared != 0 && (bytes.HasSuffix(x.bytes(m.parts[partName]), []byte("]")) || m.variant == "rest" && !x.Exports) {
+		return x.intern(facts.Expr{Op: facts.List, Of: declared})
+	}
+	return declared
+}
+
+func (x *extractor) initialValue(m *match) facts.ExprID {
+	value := x.valueAt(m.parts[partValue])
+	switch {
+	case m.variant == "each" || m.variant == "ahead":
+		return x.intern(facts.Expr{Op: facts.Each, Of: value})
+	case m.variant == "inner":
+		return x.intern(facts.Expr{Op: facts.Await, Of: value})
+	case !m.parts[partKey].empty():
+		return x.member(value, x.text(m.parts[partKey]))
+	}
+	return value
+}
+
+// parameter is the type of one that declares none: self, or what the function's context expects.
+func (x *extractor) parameter(b *binding) facts.ExprID {
+	if s := &x.file.Symbols[b.of.symbol]; x.selfParameter && b.position == 0 && (s.Kind == facts.Method || s.Kind == facts.Constructor) {
+		switch name := x.text(b.parts[partName]); {
+		case name == "cls":
+			return x.intern(facts.Expr{Op: facts.SelfType, At: b.of.symbol})
+		case !s.Is(facts.Static):
+			return x.intern(facts.Expr{Op: facts.Self, At: b.of.symbol})
+		}
+	}
+	return x.intern(facts.Expr{Op: facts.Param, Of: x.expected(b.of), At: b.position})
+}
+
+// expected is the type that a function has to have where it stands.
+func (x *extractor) expected(f *function) facts.ExprID {
+	switch outer := f.outer; {
+	case f.call != nil:
+		return x.intern(facts.Expr{Op: facts.Param, Of: x.callee(f.call), At: f.position})
+	case f.declared != nil:
+		return x.typeAt(f.declared.parts[partType], f.declared.scope)
+	case outer != nil && (outer.parts[partValue] == f.span || slices.Contains(outer.returns, f.span)):
+		return x.typeAt(outer.parts[partType], outer.scope)
+	}
+	return 0
+}
+
+// signature is a function's declared parameters, and what it declares or is seen to return.
+func (x *extractor) signature(f *function) facts.ExprID {
+	if f.built || f.building || f.scope == nil {
+		return f.expr
+	}
+	f.building = true
+	e := facts.Expr{Op: facts.Func, Of: x.typeAt(f.parts[partType], f.scope)}
+	for _, p := range f.parameters {
+		if p.variant != "this" {
+			e.Args = append(e.Args, x.declaredType(p.match))
+		}
+		if p.variant == "rest" {
+			e.At = 1
+		}
+	}
+	if e.Of == 0 {
+		var results []facts.ExprID
+		for _, at := range append(f.returns[:min(len(f.returns), maxAlternatives):min(len(f.returns), maxAlternatives)], f.parts[partValue]) {
+			if !at.empty() && (x.forms[at] != nil || x.functions[at] != nil || at != f.parts[partBody]) {
+				results = append(results, x.valueAt(at))
+			}
+		}
+		e.Of = x.either(results)
+	}
+	f.expr, f.built = x.intern(e), true
+	return f.expr
+}

@@ -1,0 +1,242 @@
+package syntax
+
+import (
+	"bytes"
+	"cmp"
+	"path"
+	"slices"
+
+	"github.com/quiver/quiver/graph/facts"
+)
+
+// extractor makes the facts of one file from its matches, in two passes: the
+// first lays out scopes, variables and symbols, and the second builds expressions.
+type extractor struct {
+	*Language
+	file   *facts.File
+	source []byte
+	lines  []uint32
+
+	top *scope
+	// forms are the expressions, and functions the matches with a scope that takes parameters.
+	forms      map[span]*match
+	functions  map[span]*scope
+	signatures map[uint32]*scope
+	// named are the nodes that name what a pattern declares or selects, and so are no reference.
+	named map[span]bool
+	// definitions run parallel to the file's symbols.
+	definitions []definition
+	members     map[memberKey]uint32
+	attributes  []span
+	export      span
+	imports     []*match
+	assignments []*match
+
+	interned map[exprKey]facts.ExprID
+	// names holds one copy of each piece of the source that is kept.
+	names map[string]string
+	depth int
+}
+
+// Outline returns a file's symbols, without their types or any reference.
+func (l *Language) Outline(file string, source []byte) *facts.File {
+	x, _ := l.layOut(file, source)
+	return x.file
+}
+
+// Extract returns a file's facts, with no Refs. If the parser gives up, they have Failed set.
+func (l *Language) Extract(file string, source []byte) *facts.File {
+	x, matches := l.layOut(file, source)
+	for _, m := range x.imports {
+		x.addImport(m)
+	}
+	x.typeSymbols()
+	x.addSites(matches)
+	x.file.AssignIDs()
+	return x.file
+}
+
+func (l *Language) layOut(file string, source []byte) (*extractor, []match) {
+	l.Warm()
+	x := &extractor{
+		Language: l, source: source, lines: []uint32{0}, definitions: []definition{{}},
+		forms: map[span]*match{}, functions: map[span]*scope{}, signatures: map[uint32]*scope{}, named: map[span]bool{},
+		members: map[memberKey]uint32{}, interned: map[exprKey]facts.ExprID{}, names: map[string]string{},
+	}
+	for i, c := range source {
+		if c == '\n' && i+1 < len(source) {
+			x.lines = append(x.lines, uint32(i+1))
+		}
+	}
+	x.file = &facts.File{Path: file, Language: l.Name, Test: IsTestFile(file), Syntax: facts.Syntax{Exprs: []facts.Expr{{}}}}
+	x.file.Symbols = []facts.Symbol{{Name: path.Base(file), Start: 1, Statement: 1, Line: 1, End: uint32(len(x.lines))}}
+	if l.prepare != nil {
+		x.source = l.prepare(source)
+	}
+	matches, err := l.compiled.run(x.source)
+	x.file.Failed = err != nil
+	x.sweep(matches)
+	return x, matches
+}
+
+func (x *extractor) sweep(matches []match) {
+	for i := range matches {
+		m := &matches[i]
+		if m.role == roleFunc {
+			// Optional parts can make a pattern match twice: the fuller match counts.
+			if f := x.functions[m.span]; f == nil || f.function.parts[partType].empty() && !m.parts[partType].empty() {
+				x.functions[m.span] = &scope{function: &function{match: m}}
+			}
+		} else if other := x.forms[m.span]; m.role >= roleCall && (other == nil || m.pattern < other.pattern) {
+			x.forms[m.span] = m
+		}
+	}
+	x.top = &scope{span: span{0, uint32(len(x.source)) + 1}}
+	current, calls := x.top, []*match(nil)
+	for i := range matches {
+		m := &matches[i]
+		for !current.contains(m.span) {
+			current = current.parent
+		}
+		for len(calls) > 0 && !calls[len(calls)-1].contains(m.span) {
+			calls = calls[:len(calls)-1]
+		}
+		m.scope = current
+		for _, name := range [...]span{m.parts[partName], m.parts[partKey]} {
+			if !name.empty() && m.role != roleImport && m.variant != "impl" && (name != m.span || m.role != roleMember) {
+				x.named[name] = true
+			}
+		}
+		switch {
+		case m.role == roleArg && len(calls) > 0:
+			x.addArgument(calls[len(calls)-1], m.span)
+		case m.role == roleCall && x.forms[m.span] == m:
+			calls = append(calls, m)
+		default:
+			current = x.place(m, current)
+		}
+	}
+	for _, m := range x.assignments {
+		if b := m.scope.find(x.text(m.parts[partName]), m.span, false); b != nil && b.parts[partValue].empty() {
+			b.assigned = cmp.Or(b.assigned, m)
+		}
+	}
+}
+
+// place files a match in its scope, and returns the scope of what it contains.
+func (x *extractor) place(m *match, in *scope) *scope {
+	switch m.role {
+	case roleReturn:
+		if f := in.enclosingFunction(); f != nil {
+			f.returns = append(f.returns, m.span)
+		}
+	case roleBase:
+		d := &x.definitions[in.symbol]
+		d.bases = append(d.bases, m)
+	case roleAttribute:
+		x.attributes = append(x.attributes, m.span)
+	case roleExport:
+		x.export = m.span
+	case roleSpace:
+		return x.openSpace(m, in)
+	case roleImport:
+		x.imports = append(x.imports, m)
+		x.definitions[in.symbol].hasImports = true
+	case roleDef:
+		return x.define(m, in)
+	case roleVar:
+		return x.declare(m, in)
+	case roleParam:
+		x.addParameter(m, in)
+	case roleTypeParam:
+		in.bind(x.text(m.parts[partName]), &binding{match: m})
+	case roleFunc:
+		return x.openFunction(m, in)
+	case roleScope:
+		return in.open(m.span)
+	case roleSkip:
+		x.named[m.span] = true
+	}
+	return in
+}
+
+func (x *extractor) addArgument(call *match, argument span) {
+	text := x.bytes(argument)
+	if bytes.HasPrefix(text, []byte("//")) || bytes.HasPrefix(text, []byte("/*")) {
+		return
+	}
+	if inner := x.forms[call.parts[partOf]]; call.variant == "more" && inner != nil {
+		call = inner
+	}
+	if f := x.functions[argument]; f != nil {
+		f.function.call, f.function.position = call, uint32(len(call.args))
+	}
+	call.args = append(call.args, argument)
+}
+
+// addSites records each call, and each use of a name once for a symbol.
+func (x *extractor) addSites(matches []match) {
+	var references []*match
+	callees := map[span]bool{}
+	for i := range matches {
+		m := &matches[i]
+		if x.forms[m.span] != m || x.named[m.span] {
+			continue
+		}
+		if m.role == roleCall && m.parts[partName].empty() {
+			callees[m.parts[partOf]] = true
+		}
+		if m.role == roleCall || m.role == roleModule || (m.role == roleMember || m.role == roleRef) && !callees[m.span] {
+			references = append(references, m)
+		}
+	}
+	// Inner expressions come first, so that a long chain never needs a deep recursion.
+	slices.SortStableFunc(references, func(a, b *match) int { return cmp.Compare(a.end, b.end) })
+	seen := map[facts.Site]bool{}
+	for _, m := range references {
+		site := facts.Site{From: m.scope.symbol, Relation: facts.Uses}
+		if m.role == roleRef && x.isVariable(m) || m.variant == "more" {
+			continue
+		}
+		site.Expr = x.build(m)
+		switch op := x.file.Exprs[site.Expr].Op; {
+		case op == facts.Unknown, op == facts.Member && x.file.Exprs[site.Expr].Of == 0:
+			continue
+		case m.role == roleRef && m.variant == "type":
+			site.Expr = x.intern(facts.Expr{Op: facts.Instance, Of: site.Expr})
+		case m.role == roleModule:
+			site.Relation = facts.Imports
+		case op == facts.Call || op == facts.New:
+			site.Relation, site.Line = facts.Calls, x.callLine(m)
+		}
+		if !seen[site] {
+			seen[site] = true
+			site.Line = cmp.Or(site.Line, x.line(m.end-1))
+			x.file.Sites = append(x.file.Sites, site)
+		}
+	}
+}
+
+// callLine is the line of the name that is called, which in a chain is not the first.
+func (x *extractor) callLine(m *match) uint32 {
+	return x.line(max(cmp.Or(m.parts[partName].end, m.parts[partOf].end), m.start+1) - 1)
+}
+
+func (x *extractor) line(offset uint32) uint32 {
+	i, exact := slices.BinarySearch(x.lines, offset)
+	if exact {
+		i++
+	}
+	return uint32(i)
+}
+
+func (x *extractor) bytes(s span) []byte { return x.source[s.start:s.end] }
+
+func (x *extractor) text(s span) string {
+	name, known := x.names[string(x.bytes(s))]
+	if !known {
+		name = string(x.bytes(s))
+		x.names[name] = name
+	}
+	return name
+}

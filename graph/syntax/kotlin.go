@@ -1,0 +1,10 @@
+package syntax
+
+import grammar "github.com/smacker/go-tree-sitter/kotlin"
+
+var kotlin = Language{
+	Name: "kotlin", Family: "jvm", Extensions: []string{".kt", ".kts"}, Constructor: "constructor",
+	Namespaces: true, ImplicitSelf: true, Overloads: true, HiddenReceivers: true,
+	grammar: grammar.GetLanguage, queries: []string{"kotlin.scm"}, rootedImports: true,
+	testAttributes: []string{"Test", "ParameterizedTest", "RepeatedTest", "TestFactory"},
+}

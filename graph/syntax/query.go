@@ -1,0 +1,237 @@
+package syntax
+
+import (
+	"bytes"
+	"cmp"
+	"embed"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	sitter "github.com/smacker/go-tree-sitter"
+
+	"github.com/quiver/quiver/graph/facts"
+)
+
+//go:embed *.scm
+var queryFiles embed.FS
+
+// role is what a pattern says of a node: the name of its main capture, which a
+// dot and a variant may follow. Of two roles of one node, the earlier is the outer.
+type role uint8
+
+const (
+	roleArg       role = iota // an argument of the call around it
+	roleReturn                // the function around it returns this
+	roleBase                  // the type around it extends this
+	roleAttribute             // a decorator or an annotation of the next definition
+	roleExport                // the definitions directly inside are exported
+	roleSpace                 // a namespace @name; .file lasts to the end of the file
+	roleImport                // binds @name to @module, its @key, or @value; variants in imports.go
+	roleDef                   // .KIND: a symbol @name, with @type, @value, @owner and @body
+	roleVar                   // a variable @name, with @type, @value and @key; variants in scope.go
+	roleParam                 // a parameter @name with @type; .optional, .rest, .this, .field
+	roleTypeParam             // a type parameter @name, whose bound is @type
+	roleFunc                  // a function that returns @type or @value; .it has an implicit parameter; .whole has no @body to capture
+	roleScope                 // a block that has variables of its own
+	roleSkip                  // a name that refers to nothing
+
+	// The forms of expression. Of two patterns that match one node, the earlier counts.
+	roleCall    // @of(...), @of.@name(...) or @name(...); .new; .more adds arguments to the call @of; others in callee
+	roleMember  // @of.@name
+	roleSame    // has the value of @of
+	roleEither  // has the value of @of or of @value
+	roleCast    // has the type @type
+	roleIndex   // @of[...]
+	roleAwait   // what @of holds
+	roleModule  // the module @module
+	roleLiteral // .TYPE
+	roleSelf    // .type is the class itself
+	roleSuper
+	roleRef // a name, or a path such as A::b; .type if it can only be a type
+)
+
+var roleNames = [...]string{"arg", "return", "base", "attribute", "export", "space", "import", "def", "var", "param", "typeparam", "func", "scope", "skip",
+	"call", "member", "same", "either", "cast", "index", "await", "require", "literal", "self", "super", "ref"}
+
+// part is a further capture of a pattern. Captures whose names start with _ serve only #any-of?.
+type part uint8
+
+const (
+	partName part = iota
+	partType
+	partValue
+	partOf
+	partKey
+	partOwner
+	partBody
+	partModule
+	parts
+)
+
+var partNames = [parts]string{"name", "type", "value", "of", "key", "owner", "body", "module"}
+
+type span struct{ start, end uint32 }
+
+func (s span) empty() bool              { return s.start == s.end }
+func (s span) contains(inner span) bool { return s.start <= inner.start && inner.end <= s.end }
+
+// match is one pattern found at one node.
+type match struct {
+	span
+	parts   [parts]span
+	variant string
+	role    role
+	pattern uint16
+
+	building, built bool
+	expr            facts.ExprID
+	scope           *scope
+	// args are those of a call.
+	args []span
+}
+
+type capture struct {
+	isRole, isPart bool
+	role           role
+	part           part
+	variant        string
+}
+
+// condition is (#any-of? @capture "text"...).
+type condition struct {
+	capture uint32
+	texts   []string
+}
+
+type query struct {
+	grammar    *sitter.Language
+	query      *sitter.Query
+	captures   []capture
+	conditions [][]condition
+}
+
+// Warm compiles the language's query, which takes up to a few hundred milliseconds, unless that is done.
+func (l *Language) Warm() {
+	l.once.Do(func() {
+		var err error
+		if l.compiled, err = compile(l); err != nil {
+			panic(fmt.Sprintf("the query for %s: %v", l.Name, err))
+		}
+	})
+}
+
+func compile(l *Language) (*query, error) {
+	var text []byte
+	for _, name := range l.queries {
+		file, err := queryFiles.ReadFile(name)
+		if err != nil {
+			return nil, err
+		}
+		text = append(text, file...)
+	}
+	q := &query{grammar: l.grammar()}
+	var err error
+	if q.query, err = sitter.NewQuery(text, q.grammar); err != nil {
+		return nil, err
+	}
+	for id := range q.query.CaptureCount() {
+		name, variant, _ := strings.Cut(q.query.CaptureNameForId(id), ".")
+		r, p := slices.Index(roleNames[:], name), slices.Index(partNames[:], name)
+		if _, isKind := facts.KindNamed(variant); r < 0 && p < 0 && name[0] != '_' || name == "def" && !isKind {
+			return nil, fmt.Errorf("unknown capture @%s", q.query.CaptureNameForId(id))
+		}
+		q.captures = append(q.captures, capture{isRole: r >= 0, isPart: p >= 0, role: role(r), part: part(p), variant: variant})
+	}
+	q.conditions = make([][]condition, q.query.PatternCount())
+	for pattern := range q.conditions {
+		for _, steps := range q.query.PredicatesForPattern(uint32(pattern)) {
+			c := condition{capture: steps[1].ValueId}
+			for _, step := range steps[2 : len(steps)-1] {
+				c.texts = append(c.texts, q.query.StringValueForId(step.ValueId))
+			}
+			q.conditions[pattern] = append(q.conditions[pattern], c)
+		}
+	}
+	return q, nil
+}
+
+// patience is how long one file may take. The largest real ones need a tenth of it.
+var patience = 10 * time.Second
+
+var errTooSlow = errors.New("the parser took too long")
+
+// run returns the matches, outermost first. Tree-sitter looks at the clock only
+// between steps, so a step that never ends is left behind on its goroutine.
+func (q *query) run(source []byte) ([]match, error) {
+	var matches []match
+	done, limit := make(chan error, 1), patience
+	go func() {
+		var err error
+		matches, err = q.collect(source, time.Now().Add(limit))
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		slices.SortFunc(matches, func(a, b match) int {
+			if a.start != b.start {
+				return cmp.Compare(a.start, b.start)
+			}
+			return cmp.Or(cmp.Compare(b.end, a.end), cmp.Compare(a.role, b.role), cmp.Compare(a.parts[partName].start, b.parts[partName].start), cmp.Compare(a.pattern, b.pattern))
+		})
+		return matches, err
+	case <-time.After(limit + time.Second):
+		return nil, errTooSlow
+	}
+}
+
+func (q *query) collect(source []byte, deadline time.Time) ([]match, error) {
+	parser := sitter.NewParser()
+	defer parser.Close()
+	parser.SetLanguage(q.grammar)
+	parser.SetOperationLimit(int(max(time.Until(deadline).Microseconds(), 1)))
+	tree := parser.Parse(nil, source) //nolint:staticcheck // ParseCtx starts a goroutine that can outlive the parser
+	if tree == nil {
+		return nil, errTooSlow
+	}
+	defer tree.Close()
+	cursor := sitter.NewQueryCursor()
+	defer cursor.Close()
+	cursor.Exec(q.query, tree.RootNode())
+	matches := make([]match, 0, bytes.Count(source, []byte("\n"))*3)
+	for n := 1; ; n++ {
+		found, more := cursor.NextMatch()
+		if !more {
+			return matches, nil
+		}
+		if n%64 == 0 && time.Now().After(deadline) {
+			return nil, errTooSlow
+		}
+		matches = q.add(matches, found, source)
+	}
+}
+
+// add appends a match for each role that the pattern has.
+func (q *query) add(matches []match, found *sitter.QueryMatch, source []byte) []match {
+	first := len(matches)
+	var captured [parts]span
+	for _, c := range found.Captures {
+		at := span{c.Node.StartByte(), c.Node.EndByte()}
+		for _, wanted := range q.conditions[found.PatternIndex] {
+			if wanted.capture == c.Index && !slices.Contains(wanted.texts, string(source[at.start:at.end])) {
+				return matches[:first]
+			}
+		}
+		if meaning := q.captures[c.Index]; meaning.isPart {
+			captured[meaning.part] = at
+		} else if meaning.isRole && !at.empty() {
+			matches = append(matches, match{span: at, role: meaning.role, variant: meaning.variant, pattern: found.PatternIndex})
+		}
+	}
+	for i := first; i < len(matches); i++ {
+		matches[i].parts = captured
+	}
+	return matches
+}

@@ -1,0 +1,333 @@
+package syntax
+
+import (
+	"bytes"
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/quiver/quiver/graph/facts"
+)
+
+// definition is what the second pass needs of a symbol.
+type definition struct {
+	*match
+	// inner is the scope of its body.
+	inner    *scope
+	function *function
+	bases    []*match
+	// assignments are the places that set a field.
+	assignments []*match
+	hasImports  bool
+	// owner is the path before the name in "void A::f()".
+	owner []string
+}
+
+type memberKey struct {
+	parent uint32
+	name   string
+}
+
+// define adds a symbol, and returns the scope of its body.
+func (x *extractor) define(m *match, in *scope) *scope {
+	last := &x.definitions[len(x.definitions)-1]
+	if last.match != nil && (last.parts[partName] == m.parts[partName] && (last.span == m.span || !m.parts[partName].empty()) || last.span == m.span && m.role == roleDef && last.variant != m.variant || last.parts[partValue] == m.span) {
+		// Another pattern has defined it, or it is the value of a variable that names it.
+		return in
+	}
+	for in.span == m.span && in.symbol != 0 && x.definitions[in.symbol].inner == in {
+		// `int a, b;` declares two, neither inside the other.
+		in = in.parent
+	}
+	d := definition{match: m}
+	s := facts.Symbol{Kind: facts.Variable, Parent: in.symbol, Space: in.space}
+	if m.role == roleDef {
+		s.Kind, _ = facts.KindNamed(m.variant)
+	}
+	if f := cmp.Or(x.functions[m.span], x.functions[m.parts[partValue]]); f != nil && !s.Kind.IsType() && m.parts[partKey].empty() {
+		d.function = f.function
+	}
+	if x.nameSymbol(&s, &d); s.Name == "" || s.Container == "module" || in.depth >= maxScopeDepth {
+		return in
+	}
+	if s.Kind == facts.Impl && !m.parts[partName].empty() {
+		d.bases = []*match{{span: m.parts[partName]}}
+	}
+	if s.Kind == facts.Function && in.local && x.Family == "c" && m.parts[partBody].empty() && m.role == roleDef {
+		// In a function, `Lock guard(mutex);` declares a variable.
+		in.bind(s.Name, &binding{match: &match{span: m.span, parts: m.parts, role: roleVar, scope: in}})
+		return in
+	}
+	x.classify(&s, &d, in)
+	x.describe(&s, &d)
+
+	key, index := memberKey{s.Parent, s.Qualified()}, uint32(len(x.file.Symbols))
+	previous, repeated := x.members[key]
+	switch {
+	case repeated && s.Kind.IsValue() && x.file.Symbols[previous].Kind.IsValue() && x.file.Symbols[previous].Space == s.Space:
+		x.definitions[previous].assignments = append(x.definitions[previous].assignments, m)
+		return in
+	case repeated && previous == index-1 && !x.Overloads && s.Kind.IsCallable() && x.file.Symbols[previous].Is(facts.Bodiless):
+		// The signatures of a TypeScript or Python overload are one function.
+		index, s.Start = previous, x.file.Symbols[previous].Start
+		if s.Is(facts.Bodiless) {
+			s.Line = x.file.Symbols[previous].Line
+		}
+		x.file.Symbols, x.definitions = x.file.Symbols[:index], x.definitions[:index]
+	}
+	d.inner = in.open(m.span)
+	d.inner.symbol = index
+	if d.function != nil {
+		d.function.symbol = index
+	}
+	if parent := x.file.Symbols[s.Parent].Kind; in.local && s.IsNamed() && s.Kind != facts.Method && s.Kind != facts.Field && m.parts[partOwner].empty() && (!parent.IsType() || in.function != nil) {
+		in.bind(s.Name, &binding{match: m, symbol: index})
+	}
+	if s.Kind.IsType() || s.Kind == facts.Impl {
+		d.inner.local = false
+	}
+	x.members[key] = index
+	x.file.Symbols, x.definitions = append(x.file.Symbols, s), append(x.definitions, d)
+	return d.inner
+}
+
+func (x *extractor) nameSymbol(s *facts.Symbol, d *definition) {
+	parent := &x.file.Symbols[s.Parent]
+	if parent.Kind == facts.Impl && !x.definitions[s.Parent].parts[partType].empty() {
+		s.Container = parent.Name
+	} else if parent.Kind != facts.Source && !parent.Kind.IsBlock() {
+		s.Container = parent.Qualified()
+	}
+	name := d.parts[partName]
+	switch {
+	case s.Kind.IsBlock():
+		s.Name, s.Container = strings.Trim(facts.OneLine(x.bytes(name)), "\"'`"), ""
+		if suite := d.parts[partKey]; !suite.empty() {
+			s.Container = x.text(suite)
+		}
+		return
+	case s.Kind == facts.Impl:
+		s.Name = x.typeName(cmp.Or(d.parts[partType], name))
+		return
+	case name.empty() && s.Kind == facts.Method:
+		s.Name = "()"
+		return
+	case name.empty():
+		if s.Name = "default"; s.Kind == facts.Constructor {
+			s.Name = x.Constructor
+		}
+		return
+	case s.Kind.IsValue():
+		s.Name = x.declaredName(name)
+	default:
+		s.Name = x.text(name)
+	}
+	if names := splitPath(strings.Trim(s.Name, "\"'`")); len(names) > 0 && s.Name[0] != '[' && (x.Namespaces || len(names) == 1) {
+		s.Name, d.owner = names[len(names)-1], names[:len(names)-1]
+	}
+	if s.Kind == facts.Field {
+		s.Name = x.fieldName(s.Name)
+	}
+	if owner := d.parts[partOwner]; !owner.empty() {
+		s.Container = x.typeName(owner)
+	} else if len(d.owner) > 0 {
+		s.Container = facts.Join(s.Container, strings.Join(d.owner, "."))
+	}
+}
+
+// fieldName gives Ruby's @x and PHP's $x the name that they have after a receiver.
+func (x *extractor) fieldName(name string) string {
+	if x.Dynamic && x.Namespaces {
+		return strings.TrimLeft(name, "$@:")
+	}
+	return name
+}
+
+// classify settles the kind and the flags, which patterns leave to the context and the modifiers.
+func (x *extractor) classify(s *facts.Symbol, d *definition, in *scope) {
+	parent := &x.file.Symbols[s.Parent]
+	inType := !in.local && (parent.Kind.IsType() && (parent.Kind != facts.Module || x.Namespaces) || parent.Kind == facts.Impl)
+	if d.function != nil && s.Kind.IsValue() {
+		s.Kind = facts.Function
+	}
+	switch isMember := inType || !d.parts[partOwner].empty() || len(d.owner) > 0; {
+	case s.Kind.IsCallable() && isMember && s.Name == cmp.Or(x.Constructor, facts.LastName(s.Container)):
+		s.Kind = facts.Constructor
+	case s.Kind == facts.Function && isMember:
+		s.Kind = facts.Method
+	case s.Kind == facts.Variable && inType:
+		s.Kind = facts.Field
+	}
+	if in.local || parent.Is(facts.Local) {
+		s.Flags |= facts.Local
+	}
+	if x.export.contains(d.span) && !in.local && (parent.Kind == facts.Source || parent.Kind == facts.Module) {
+		s.Flags |= facts.Exported
+	}
+	if d.function != nil && d.function.parts[partBody].empty() && d.function.parts[partValue].empty() && d.function.variant != "whole" {
+		s.Flags |= facts.Bodiless
+	}
+	if s.Kind == facts.Test || x.file.Test && x.testPrefix != "" && s.Kind.IsCallable() && !s.Is(facts.Local) && strings.HasPrefix(s.Name, x.testPrefix) {
+		s.Flags |= facts.Runs
+	}
+}
+
+// describe gives a symbol its lines and signature, and the flags of its modifiers and attributes.
+func (x *extractor) describe(s *facts.Symbol, d *definition) {
+	nameAt := max(d.parts[partName].start, d.start)
+	header := span{d.start, d.end}
+	s.Statement = x.line(d.start)
+	s.Line, s.End, s.Start = x.line(nameAt), x.line(d.end-1), s.Statement
+	for _, attribute := range x.attributes {
+		if attribute.end > nameAt || attribute.start < d.start && !x.adjoins(attribute, d.start) {
+			continue
+		}
+		s.Start, header.start = min(s.Start, x.line(attribute.start)), max(header.start, attribute.end)
+		name, _, _ := strings.Cut(strings.Trim(string(x.bytes(attribute)), "@#[]"), "(")
+		x.modify(s, name[strings.LastIndexAny(name, ".:\\")+1:], true)
+	}
+	x.attributes = x.attributes[:0]
+	if !s.Kind.IsBlock() && header.start < nameAt {
+		for word := range bytes.FieldsSeq(x.bytes(span{header.start, nameAt})) {
+			x.modify(s, string(word), false)
+		}
+	}
+	for s.Start > 1 && x.isComment(s.Start-1) {
+		s.Start--
+	}
+	body := d.parts[partBody]
+	if d.function != nil {
+		body = cmp.Or(d.function.parts[partBody], d.function.parts[partValue], body)
+	}
+	if body.start > nameAt {
+		header.end = body.start
+	} else if int(s.Line) < len(x.lines) && (d.function == nil || !s.Is(facts.Bodiless)) {
+		header.end = min(header.end, x.lines[s.Line])
+	}
+	text := x.bytes(header)
+	if i := bytes.Index(text, []byte(" #")); i > 0 && x.hashComments {
+		text = text[:i]
+	}
+	if !s.Kind.IsBlock() {
+		s.Signature = facts.OneLine(text)
+	}
+}
+
+// adjoins reports whether only other attributes, comments and modifiers lie between an attribute and a definition.
+func (x *extractor) adjoins(attribute span, start uint32) bool {
+	last := x.attributes[len(x.attributes)-1]
+	return attribute.end <= start && (last.end > start || !bytes.ContainsAny(x.bytes(span{last.end, start}), ";{}"))
+}
+
+func (x *extractor) modify(s *facts.Symbol, word string, isAttribute bool) {
+	switch {
+	case isAttribute && slices.Contains(x.testAttributes, word):
+		s.Flags |= facts.Runs
+		x.file.Test = x.file.Test || x.Name != "rust"
+	case word == "static" || word == "staticmethod" || word == "classmethod":
+		s.Flags |= facts.Static
+	case word == "overload" || word == "abstractmethod":
+		s.Flags |= facts.Bodiless
+	case s.Kind == facts.Method && (isAttribute && strings.HasSuffix(word, "property") || word == "get" || word == "set" || word == "setter"):
+		s.Flags |= facts.Getter
+	case s.Kind == facts.Class && word == "interface":
+		s.Kind = facts.Interface
+	case s.Kind == facts.Class && word == "enum":
+		s.Kind = facts.Enum
+	}
+}
+
+func (x *extractor) isComment(line uint32) bool {
+	text := bytes.TrimSpace(x.source[x.lines[line-1]:x.lines[line]])
+	return bytes.HasPrefix(text, []byte("//")) || bytes.HasPrefix(text, []byte("/*")) || bytes.HasPrefix(text, []byte("* ")) ||
+		string(text) == "*" || bytes.HasPrefix(text, []byte("*/")) || x.hashComments && bytes.HasPrefix(text, []byte("#"))
+}
+
+// addField records a member that a constructor's parameter or an assignment to self declares.
+func (x *extractor) addField(m *match, in *scope) {
+	class := in.symbol
+	for class != 0 && !x.file.Symbols[class].Kind.IsType() {
+		class = x.file.Symbols[class].Parent
+	}
+	if class == 0 {
+		return
+	}
+	parent := &x.file.Symbols[class]
+	s := facts.Symbol{Kind: facts.Field, Name: x.fieldName(x.text(m.parts[partName])), Parent: class, Container: parent.Qualified(), Space: parent.Space, Flags: parent.Flags & facts.Local}
+	key := memberKey{class, s.Qualified()}
+	if previous, known := x.members[key]; known {
+		x.definitions[previous].assignments = append(x.definitions[previous].assignments, m)
+		return
+	}
+	d := definition{match: m, inner: in}
+	x.describe(&s, &d)
+	x.members[key] = uint32(len(x.file.Symbols))
+	x.file.Symbols, x.definitions = append(x.file.Symbols, s), append(x.definitions, d)
+}
+
+// typeSymbols is the second pass over the symbols.
+func (x *extractor) typeSymbols() {
+	for i := 1; i < len(x.file.Symbols); i++ {
+		s, d := &x.file.Symbols[i], &x.definitions[i]
+		outer := d.scope
+		switch {
+		case s.Kind.IsBlock():
+		case d.function != nil:
+			s.Type = x.signature(d.function)
+			x.countParameters(s, d.function)
+		case s.Kind.IsValue():
+			x.typeValue(s, d)
+		default:
+			s.Type = x.typeAt(d.parts[partType], d.inner)
+		}
+		for _, base := range d.bases {
+			if expr := x.typeAt(base.span, outer); expr != 0 {
+				s.Bases = append(s.Bases, expr)
+				x.file.Sites = append(x.file.Sites, facts.Site{Expr: expr, From: uint32(i), Line: x.line(base.start), Relation: facts.Extends})
+			}
+		}
+		switch parent := &x.file.Symbols[s.Parent]; {
+		case !d.parts[partOwner].empty():
+			s.Owner = x.typeAt(d.parts[partOwner], outer)
+		case len(d.owner) > 0 && !s.Kind.IsType():
+			s.Owner = x.intern(facts.Expr{Op: facts.Instance, Of: x.path(d.owner, false, d.span, outer, true)})
+		case parent.Kind == facts.Impl:
+			s.Owner = parent.Type
+		}
+		if s.Owner != 0 {
+			x.file.Sites = append(x.file.Sites, facts.Site{Expr: s.Owner, From: uint32(i), Line: s.Line, Relation: facts.Uses})
+		}
+	}
+}
+
+func (x *extractor) typeValue(s *facts.Symbol, d *definition) {
+	var values []facts.ExprID
+	for _, m := range append([]*match{d.match}, d.assignments[:min(len(d.assignments), maxAlternatives)]...) {
+		if s.Type = x.declaredType(m); s.Type != 0 {
+			return
+		}
+		if !m.parts[partValue].empty() {
+			values = append(values, x.initialValue(m))
+		}
+	}
+	s.Type = x.either(values)
+	s.Flags |= facts.Inferred
+}
+
+func (x *extractor) countParameters(s *facts.Symbol, f *function) {
+	for _, p := range f.parameters[:min(len(f.parameters), facts.Unlimited-1)] {
+		text := x.bytes(p.span)
+		switch {
+		case p.variant == "this":
+			s.Flags |= facts.Extension
+			s.Owner, s.Container = x.typeAt(p.parts[partType], p.scope), x.typeName(p.parts[partType])
+		case p.variant == "rest" || s.MaxArgs == facts.Unlimited:
+			s.MaxArgs = facts.Unlimited
+		case string(text) == "void":
+		case p.variant == "optional" || bytes.ContainsRune(text, '=') || bytes.HasPrefix(bytes.TrimLeft(x.source[p.end:], " "), []byte("=")):
+			s.MaxArgs++
+		default:
+			s.MinArgs, s.MaxArgs = s.MinArgs+1, s.MaxArgs+1
+		}
+	}
+}

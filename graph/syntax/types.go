@@ -1,0 +1,206 @@
+package syntax
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/quiver/quiver/graph/facts"
+)
+
+// typeReader reads a type from its text, which looks much the same in every language.
+type typeReader struct {
+	*extractor
+	at      span
+	in      *scope
+	nesting int
+}
+
+// typeAt returns a value of the type that is written at a place.
+func (x *extractor) typeAt(at span, in *scope) facts.ExprID {
+	if at.empty() {
+		return 0
+	}
+	r := typeReader{extractor: x, at: at, in: in}
+	return r.union()
+}
+
+// typeName returns the last name of a type, without its arguments.
+func (x *extractor) typeName(at span) string {
+	r := typeReader{extractor: x, at: at}
+	r.skipModifiers()
+	if names := r.names(); len(names) > 0 {
+		return names[len(names)-1]
+	}
+	return facts.OneLine(x.bytes(at))
+}
+
+func (r *typeReader) peek() byte {
+	for ; !r.at.empty(); r.at.start++ {
+		if c := r.source[r.at.start]; c > ' ' {
+			return c
+		}
+	}
+	return 0
+}
+
+func (r *typeReader) take(oneOf string) bool {
+	c := r.peek()
+	if c == 0 || strings.IndexByte(oneOf, c) < 0 {
+		return false
+	}
+	r.at.start++
+	return true
+}
+
+func (r *typeReader) word() string {
+	r.peek()
+	start := r.at.start
+	for !r.at.empty() && isWordByte(r.source[r.at.start]) {
+		r.at.start++
+	}
+	return r.text(span{start, r.at.start})
+}
+
+func isWordByte(c byte) bool {
+	return c >= 0x80 || c == '_' || c == '$' || c >= '0' && c <= '9' || c|0x20 >= 'a' && c|0x20 <= 'z'
+}
+
+func (r *typeReader) skipModifiers() {
+	for {
+		before := r.at
+		if r.take(":&*?|\"") {
+			continue
+		}
+		if r.Name == "rust" && r.take("'") || r.take("@") {
+			r.word()
+			continue
+		}
+		if r.take("'") {
+			continue
+		}
+		switch r.word() {
+		case "const", "volatile", "mut", "dyn", "impl", "struct", "class", "enum", "union", "typename", "readonly", "ref", "out", "in", "extends", "super", "suspend", "typeof", "final":
+			if r.peek() != ':' {
+				continue
+			}
+		}
+		r.at = before
+		return
+	}
+}
+
+func (r *typeReader) names() (names []string) {
+	for {
+		for r.take(`\`) {
+		}
+		name := r.word()
+		if name == "" {
+			return names
+		}
+		if name != "prototype" {
+			names = append(names, name)
+		}
+		if !r.take(`.\`) && (!r.take(":") || !r.take(":")) {
+			return names
+		}
+	}
+}
+
+func (r *typeReader) union() facts.ExprID {
+	if r.nesting++; r.nesting > 32 {
+		r.at.start = r.at.end
+		return 0
+	}
+	options := []facts.ExprID{r.postfix()}
+	for r.take("|&+") && r.peek() != 0 {
+		if option := r.postfix(); option != 0 {
+			options = append(options, option)
+		}
+	}
+	r.nesting--
+	if len(options) == 1 {
+		return options[0]
+	}
+	return r.either(options)
+}
+
+func (r *typeReader) postfix() facts.ExprID {
+	expr := r.primary()
+	for {
+		switch {
+		case r.take("?*!\"'"):
+		case r.peek() == '[':
+			if r.take("["); r.take("]") {
+				expr = r.intern(facts.Expr{Op: facts.List, Of: expr})
+			} else {
+				r.list()
+				expr = 0
+			}
+		default:
+			return expr
+		}
+	}
+}
+
+// list reads types up to and including a closing bracket.
+func (r *typeReader) list() (items []facts.ExprID) {
+	for r.peek() != 0 && !r.take(">])}") {
+		items = append(items, r.union())
+		for depth := 0; r.peek() != 0 && (depth > 0 || !r.take(",") && !strings.ContainsRune(">])}", rune(r.peek()))); {
+			if r.take("<[({") {
+				depth++
+			} else if r.take(">])}") {
+				depth--
+			} else if r.at.start++; r.source[r.at.start-1] == '=' {
+				r.take(">")
+			}
+		}
+	}
+	return items
+}
+
+func (r *typeReader) primary() facts.ExprID {
+	r.skipModifiers()
+	r.peek()
+	if f := r.signatures[r.at.start]; f != nil && r.at.contains(f.span) {
+		r.at.start = f.end
+		return r.signature(f.function)
+	}
+	if c := r.peek(); r.take("([{") {
+		switch items := r.list(); {
+		case c == '(' && len(items) == 1:
+			return items[0]
+		case c == '[' && len(items) > 0:
+			return r.intern(facts.Expr{Op: facts.List, Of: r.either(items)})
+		}
+		return 0
+	}
+	start, rooted := r.at, r.peek() == '\\'
+	names := r.names()
+	if len(names) == 0 {
+		return 0
+	}
+	var args []facts.ExprID
+	if r.peek() == '<' || r.selfParameter && r.peek() == '[' {
+		r.at.start++
+		args = r.list()
+	}
+	switch last := names[len(names)-1]; {
+	case slices.Contains([]string{"any", "Any", "unknown", "object", "auto", "var", "dynamic", "mixed", "_", "keyof"}, last):
+		return 0
+	case last == "null" || last == "undefined" || last == "None":
+		return r.intern(facts.Expr{Op: facts.Literal, Name: "null"})
+	case last == "this":
+		return r.intern(facts.Expr{Op: facts.Self, At: r.in.symbol})
+	case last == "Union" && len(args) > 0:
+		return r.either(args)
+	case len(args) > 0 && slices.Contains(r.transparent, last):
+		return args[0]
+	case len(args) > 1 && last == "Result":
+		args = args[:1]
+	}
+	if b := r.in.find(names[0], start, true); b != nil && b.role == roleTypeParam && len(names) == 1 {
+		return r.bound(b)
+	}
+	return r.intern(facts.Expr{Op: facts.Instance, Of: r.path(names, rooted, start, r.in, true), Args: args[:min(len(args), 2)]})
+}
