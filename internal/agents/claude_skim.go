@@ -3,6 +3,7 @@ package agents
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"io"
 	"os"
 	"slices"
@@ -15,8 +16,8 @@ import (
 // skimProjects parses a small file. In a large one it searches for the dirs,
 // parses only their records, and checks that the file is not cut short.
 func skimProjects(path string, dirs []string) (rpc.Object, error) {
-	const chunk = 64 << 10
-	if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && info.Size() > chunk {
+	const small, chunk = 4 << 10, 64 << 10
+	if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && info.Size() > small {
 		if projects, ok := searchProjects(path, dirs, make([]byte, chunk)); ok {
 			return projects, nil
 		}
@@ -37,6 +38,7 @@ func searchProjects(path string, dirs []string, buffer []byte) (projects rpc.Obj
 		return nil, false
 	}
 	defer f.Close()
+	usualLayout := false
 	for offset := int64(0); ; offset += int64(len(buffer) - len(lead) + 1) {
 		n, err := f.ReadAt(buffer, offset)
 		if offset == 0 && !bytes.HasPrefix(buffer, []byte("{\n  \"")) {
@@ -47,7 +49,7 @@ func searchProjects(path string, dirs []string, buffer []byte) (projects rpc.Obj
 			if i < 0 {
 				break
 			}
-			at += i
+			at, usualLayout = at+i, true
 			key, _, whole := bytes.Cut(buffer[at+len(lead)-1:n], []byte(`"`))
 			if whole && !bytes.Contains(key, []byte(`\`)) && !slices.Contains(dirs, string(key)) {
 				continue
@@ -61,7 +63,7 @@ func searchProjects(path string, dirs []string, buffer []byte) (projects rpc.Obj
 			}
 		}
 		if err != nil {
-			return projects, err == io.EOF && bytes.HasSuffix(bytes.TrimSpace(buffer[:n]), []byte("\n}"))
+			return projects, usualLayout && errors.Is(err, io.EOF) && bytes.HasSuffix(bytes.TrimSpace(buffer[:n]), []byte("\n}"))
 		}
 	}
 }

@@ -70,11 +70,13 @@ func readFile(path string, syntax jsonc.Syntax) (*file, error) {
 	return &file{document: doc, path: path, existed: found, before: text}, err
 }
 
+func isTOML(path string) bool { return strings.EqualFold(filepath.Ext(path), ".toml") }
+
 func parse(path, text string, syntax jsonc.Syntax) (doc document, err error) {
 	switch {
 	case strings.HasPrefix(text, "\xff\xfe"), strings.HasPrefix(text, "\xfe\xff"):
 		err = errors.New("line 1: it is saved as UTF-16, and agents read UTF-8")
-	case filepath.Ext(path) == ".toml":
+	case isTOML(path):
 		doc, err = tomledit.Parse(text, tomledit.Markers{Start: "# QUIVER MCP SERVERS START", End: "# QUIVER MCP SERVERS END"})
 	default:
 		doc, err = jsonc.Parse(text, syntax)

@@ -114,7 +114,7 @@ func geminiTool(s *survey, file, rule string) {
 
 func geminiPolicies(s *survey, path string) {
 	files := filesIn(path, ".toml")
-	if filepath.Ext(path) == ".toml" {
+	if isTOML(path) {
 		files = append(files, path)
 	}
 	for _, file := range files {

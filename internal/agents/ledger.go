@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/quiver/quiver/internal/fault"
 	"github.com/quiver/quiver/internal/registry"
 	"github.com/quiver/quiver/internal/rpc"
 )
@@ -28,7 +29,8 @@ func (m *Manager) openLedger(ctx context.Context, d *dialect) (*ledger, error) {
 	for key, entry := range record.Entries {
 		if entry.KeptSecret != "" {
 			kept, err := m.Vault.Get(ctx, entry.KeptSecret)
-			if err != nil {
+			// If the owner deleted them, they are gone.
+			if err != nil && fault.CodeOf(err) != fault.NotFound {
 				return nil, fmt.Errorf("cannot read the settings that were set aside for %s: %w", key, err)
 			}
 			entry.Kept, entry.KeptSecret = json.RawMessage(kept), ""

@@ -22,7 +22,7 @@ var (
 	anyReference = pattern(`\$\{[\w:]+\}|\{env:\w+\}|\$[A-Z_]+\b`)
 	separators   = pattern(`["',\s]+`)
 	// token is a string, a comment, or a bare key or value.
-	token = pattern(`"(?:[^"\\]|\\.)*"|'[^']*'|(?:#|//|/\*).*|[^\s"'#{}\[\],:=]+`)
+	token = pattern(`"(?:[^"\\]|\\.)*"|'[^']*'|/\*.*?\*/|(?:#|//|/\*).*|[^\s"'#{}\[\],:=]+`)
 )
 
 // holdsSecret searches any text. A flag and its value may be on two lines.

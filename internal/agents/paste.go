@@ -47,27 +47,36 @@ func (m *Manager) PlanImportFile(ctx context.Context, path, text string) (*Impor
 	return &im.Import, nil
 }
 
+var (
+	fence      = pattern(`(?m)^ *\x60{3}\w*[ \r]*$`)
+	codexTable = pattern(`(?m)^ *\[mcp_servers\b`)
+)
+
 // pasted reads a file whose dialect is known only by its name and its keys.
 func pasted(path, text string) (*config, error) {
-	// A README often shows just the inside of the object.
-	if body := strings.TrimSpace(text); strings.HasPrefix(body, `"`) && filepath.Ext(path) != ".toml" {
+	// A README shows it between fences, and often just the inside of the object.
+	text = fence().ReplaceAllString(text, "")
+	if body := strings.TrimSpace(text); strings.HasPrefix(body, `"`) && !isTOML(path) {
 		text = "{" + text + "\n}"
 	}
-	doc, err := parse(path, text, anySyntax)
-	if err != nil && strings.Contains(text, "mcp_servers") && filepath.Ext(path) == "" {
-		doc, err = parse(path+".toml", text, anySyntax)
+	name := path
+	if !isTOML(path) && codexTable().MatchString(text) {
+		name += ".toml"
 	}
+	doc, err := parse(name, text, anySyntax)
 	if err != nil {
 		return nil, err
 	}
 	f := &file{document: doc, path: path, existed: true, before: text}
 	top := rpc.Split(doc.Get())
 	d := guess(path, top)
-	if d == nil && slices.ContainsFunc(top, func(m rpc.Member) bool { return defines(rpc.Split(m.Value)) }) {
+	switch {
+	case d != nil:
+	case slices.ContainsFunc(top, func(m rpc.Member) bool { return defines(rpc.Split(m.Value)) }):
 		d = anyAgent(nil)
-	} else if d == nil && defines(top) {
+	case defines(top):
 		return nil, fault.New(fault.Invalid, `%s has a server without a name: write it as {"NAME": {...}}`, short(path))
-	} else if d == nil {
+	default:
 		d = anyAgent([]string{"mcpServers"})
 	}
 	return d.configOf(f)

@@ -28,11 +28,11 @@ var appData = map[bool]string{true: "Library/Application Support", false: ".conf
 // world is a Manager in this process, with a scratch HOME, a cleared environment and a project to stand in.
 type world struct {
 	*Manager
-	t   *testing.T
+	t   testing.TB
 	ctx context.Context
 }
 
-func newWorld(t *testing.T) world {
+func newWorld(t testing.TB) world {
 	self, user, bin := must(os.Executable()), must(filepath.EvalSymlinks(t.TempDir())), t.TempDir()
 	for _, variable := range os.Environ() {
 		if name, _, _ := strings.Cut(variable, "="); !strings.HasPrefix(name, "GO") && name != "TMPDIR" && name != "UPDATE" {

@@ -66,12 +66,6 @@ func (r *Registry) Config(ctx context.Context, agent, path string) (Config, erro
 	return config, nil
 }
 
-// ConfigPaths returns the configs of an agent that have a record.
-func (r *Registry) ConfigPaths(ctx context.Context, agent string) (paths []string, err error) {
-	err = r.db.SelectContext(ctx, &paths, `SELECT path FROM configs WHERE agent = ? ORDER BY path`, agent)
-	return paths, err
-}
-
 // SaveConfig replaces a record.
 func (r *Registry) SaveConfig(ctx context.Context, agent, path string, config Config) error {
 	record, err := json.Marshal(config)

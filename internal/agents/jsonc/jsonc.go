@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -171,8 +172,8 @@ func (d *Document) valueEnd(start int) int {
 
 // find returns the last member of that name, which is the one that counts in JavaScript.
 func (o object) find(key string) int {
-	for i := len(o.members) - 1; i >= 0; i-- {
-		if o.members[i].key == key {
+	for i, m := range slices.Backward(o.members) {
+		if m.key == key {
 			return i
 		}
 	}
