@@ -25,5 +25,9 @@ linters:
       require-specific: true
   exclusions:
     presets: [std-error-handling]
+    rules:
+      # What the newest MCP revision deprecates, clients of the other four still use.
+      - linters: [staticcheck]
+        text: "SA1019.*SEP-257[57]"
 formatters:
   enable: [gofmt]

@@ -140,6 +140,12 @@ func idle(w *quivertest.Wire, tools []byte) error {
 }
 
 func roundTrips(u user, everything []string) error {
+	// Every call is logged anyway. These make it pass a pin and rules too.
+	for _, args := range []string{"edit everything --pin", "rule everything_get-env block", "rule *_delete* ask"} {
+		if output, err := u.command(append([]string{u.binary, "mcp"}, strings.Fields(args)...)...).CombinedOutput(); err != nil {
+			return fmt.Errorf("%s: %w\n%s", args, err, output)
+		}
+	}
 	var wires []*quivertest.Wire
 	for _, argv := range [][]string{everything, u.lazy(), {u.binary, "proxy-mcp", "everything"}} {
 		w, err := quivertest.Dial(u.command(argv...))

@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/quiver/quiver/internal/home"
+	"github.com/quiver/quiver/internal/policy"
 	"github.com/quiver/quiver/internal/registry"
 	"github.com/quiver/quiver/internal/vault"
 )
@@ -14,11 +15,15 @@ import (
 type app struct {
 	homeFlag    string
 	projectFlag string
+	// shell is set while a person or a script, and not an MCP client, calls the servers.
+	shell bool
 
 	home     *home.Home
 	changes  *home.Changes
 	vault    *vault.Vault
 	registry *registry.Registry
+	policy   *policy.Store
+	log      *policy.Log
 }
 
 // run makes a command's RunE, which opens the home first. Help and completion do not.
@@ -40,10 +45,14 @@ func (a *app) open(ctx context.Context) (err error) {
 	}
 	a.vault = vault.New(a.home, a.changes)
 	a.registry, err = registry.Open(ctx, a.home, a.changes)
+	a.policy, a.log = policy.NewStore(a.registry, a.changes), policy.NewLog(a.home)
 	return err
 }
 
 func (a *app) close() {
+	if a.log != nil {
+		a.log.Flush()
+	}
 	if a.registry != nil {
 		_ = a.registry.Close()
 	}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"os"
 	"strings"
 
@@ -25,6 +26,7 @@ func callCommand(a *app) *cobra.Command {
 		Long:  "List or call any server's tools.\n\nSERVER is a registered server or one of Quiver's own, such as lazy. JSON is the\narguments, or - to read them from stdin. A failed call exits with status 1.",
 		Args:  takes(1, 3),
 		RunE: a.run(func(ctx context.Context, args []string) error {
+			a.shell = true
 			handler, shutdown, err := a.openServer(ctx, args[0])
 			if err != nil {
 				return err
@@ -33,6 +35,7 @@ func callCommand(a *app) *cobra.Command {
 			client := host.NewLocal(ctx, handler)
 			defer client.Close()
 			if len(args) == 1 {
+				defer a.sayHeld(ctx, args[0])
 				return listTools(client, asJSON)
 			}
 			return callTool(ctx, client, args[1], append(args, "{}")[2], asJSON)
@@ -41,11 +44,15 @@ func callCommand(a *app) *cobra.Command {
 }
 
 func listTools(client *host.Local, asJSON bool) error {
-	list, err := catalog.Collect(catalog.Tools, client.Request)
+	entries, err := catalog.Collect(catalog.Tools, math.MaxInt, client.Request)
 	if err != nil {
-		return err
+		return errors.New(visible(err.Error()))
 	}
-	return printTools(catalog.NewList(list), asJSON)
+	items := make([]*catalog.Item, len(entries))
+	for i, entry := range entries {
+		items[i] = catalog.NewItem(catalog.Tools, entry)
+	}
+	return printTools(catalog.NewList(items), asJSON)
 }
 
 func callTool(ctx context.Context, client *host.Local, tool, text string, asJSON bool) (err error) {

@@ -15,18 +15,37 @@ import (
 	"github.com/quiver/quiver/servers/toolkit"
 )
 
-func (a *app) hub() *upstream.Hub {
-	return &upstream.Hub{Home: a.home, Changes: a.changes, Vault: a.vault, Registry: a.registry}
+// hub reaches upstream servers for an agent, or with none under the general rules.
+func (a *app) hub(agent string) *upstream.Hub {
+	hub := &upstream.Hub{Home: a.home, Changes: a.changes, Vault: a.vault, Registry: a.registry, Policy: a.policy, Log: a.log, Agent: agent}
+	if a.shell {
+		if hub.Agent = "shell"; onTerminal() {
+			hub.Confirm = confirm
+		}
+	}
+	return hub
+}
+
+// agentName is a flag that takes an agent in any spelling, so that a slip cannot escape its rules.
+type agentName string
+
+func (n *agentName) String() string { return string(*n) }
+func (n *agentName) Type() string   { return "NAME" }
+
+func (n *agentName) Set(text string) error {
+	name, err := agents.Name(text)
+	*n = agentName(name)
+	return err
 }
 
 func agentFlag(flags *pflag.FlagSet, options *serverOptions) {
-	flags.StringVar(&options.agent, "agent", "", "the agent that is being served")
+	flags.Var((*agentName)(&options.agent), "agent", "the agent that is being served")
 }
 
 var lazyServer = ownServer{
 	name: "lazy", short: "Three tools in front of every registered server", relay: true, flags: agentFlag,
 	open: func(a *app, options serverOptions) *toolkit.Server {
-		return lazy.New(a.hub(), func(ctx context.Context) ([]registry.Server, []string, error) {
+		return lazy.New(a.hub(options.agent), func(ctx context.Context) ([]registry.Server, []string, error) {
 			offer, err := agents.Offered(ctx, a.home, a.registry, options.agent)
 			return offer.Servers, offer.Notes, err
 		})
@@ -41,7 +60,7 @@ func proxyCommand(a *app) *cobra.Command {
 			if _, err := a.registry.Server(ctx, args[0]); err != nil {
 				return err
 			}
-			return transport.serve(ctx, a, proxy.New(a.hub(), args[0], upstream.Options{Stderr: os.Stderr}))
+			return transport.serve(ctx, a, proxy.New(a.hub(options.agent), args[0], upstream.Options{Stderr: os.Stderr}))
 		}),
 	}
 	transport.register(cmd.Flags())

@@ -62,6 +62,7 @@ func rootCommand(a *app) *cobra.Command {
 		brainCommand(a),
 		decisionCommand(a),
 		callCommand(a),
+		approvalCommand(a),
 		serveCommand(a),
 		versionCommand(),
 	)

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -22,6 +21,11 @@ func mcpCommand(a *app) *cobra.Command {
 		importCommand(a),
 		syncCommand(a),
 		toolsCommand(a),
+		authCommand(a),
+		reviewCommand(a),
+		ruleCommand(a),
+		logCommand(a),
+		settingsCommand(a),
 		jsonFlag(&cobra.Command{
 			Use: "list", Short: "List the servers", Args: takes(0, 0),
 			RunE: a.run(func(ctx context.Context, _ []string) error { return a.listServers(ctx, asJSON) }),
@@ -86,12 +90,16 @@ func target(server registry.Server) string {
 }
 
 func (a *app) removeServer(ctx context.Context, name string) error {
+	before, _ := a.registry.Server(ctx, name) // a damaged row can be removed too
 	if err := a.registry.Delete(ctx, a.vault, name); err != nil {
 		return err
 	}
+	before.Name = name
+	if err := a.hub("").Edited(ctx, before, registry.Server{}); err != nil {
+		return err
+	}
 	say("Removed %s.", name)
-	reports, err := a.syncAfter(ctx)
-	return cmp.Or(err, syncStatus(reports))
+	return a.syncAll(ctx)
 }
 
 func (a *app) switchServer(ctx context.Context, name string, enabled bool) error {
@@ -104,7 +112,7 @@ func (a *app) switchServer(ctx context.Context, name string, enabled bool) error
 	}
 	say("%s is %s.", name, stateOf(server))
 	// One that was imported disabled has never been asked whether it declares MCP Apps.
-	if enabled && server.Wrappable() && !upstream.IsCurrent(a.hub().Cache().Load(name, nil), server) {
+	if enabled && server.Wrappable() && !upstream.IsCurrent(a.hub("").Cache().Load(name, nil), server) {
 		a.listOnce(ctx, server)
 	}
 	reports, err := a.syncAfter(ctx)

@@ -14,6 +14,7 @@ import (
 
 	"github.com/quiver/quiver/internal/agents"
 	"github.com/quiver/quiver/internal/registry"
+	"github.com/quiver/quiver/internal/upstream/catalog"
 )
 
 // listedAtOnce bounds how many imported servers start together to list their tools.
@@ -21,11 +22,12 @@ const listedAtOnce = 3
 
 // consent is the flags of a command that shows its plan and asks.
 type consent struct {
-	yes, dryRun bool
+	yes, dryRun, rules bool
 }
 
 func (c *consent) register(cmd *cobra.Command) *cobra.Command {
 	cmd.Flags().BoolVarP(&c.yes, "yes", "y", false, "do not ask")
+	cmd.Flags().BoolVar(&c.rules, "rules", false, "turn the agents' own limits on tools into rules, so that those servers can be wrapped")
 	cmd.Flags().BoolVar(&c.dryRun, "dry-run", false, "show the difference, with secrets masked, and change nothing")
 	return cmd
 }
@@ -64,7 +66,10 @@ func (a *app) importServers(ctx context.Context, c consent, asJSON bool, args []
 	}
 	if !hasWork(plan) {
 		say("Nothing to import.")
-		return importStatus(plan)
+		if converted, err := a.offerRules(ctx, c); err != nil || !converted {
+			return cmp.Or(err, importStatus(plan))
+		}
+		return cmp.Or(a.syncAll(ctx), importStatus(plan))
 	}
 	if yes, err := c.ask(ctx, "Import them?"); err != nil || !yes {
 		return err
@@ -76,11 +81,10 @@ func (a *app) importServers(ctx context.Context, c consent, asJSON bool, args []
 		}
 		return cmp.Or(err, importStatus(plan))
 	}
-	if err := a.applyImport(ctx, plan); err != nil {
+	if err := a.applyImport(ctx, c, plan); err != nil {
 		return err
 	}
-	reports, err := a.syncAfter(ctx)
-	return cmp.Or(err, syncStatus(reports), importStatus(plan))
+	return cmp.Or(a.syncAll(ctx), importStatus(plan))
 }
 
 func (a *app) planImport(ctx context.Context, args []string) (*agents.Import, error) {
@@ -130,7 +134,7 @@ func printImport(plan *agents.Import) {
 	}
 }
 
-func (a *app) applyImport(ctx context.Context, plan *agents.Import) error {
+func (a *app) applyImport(ctx context.Context, c consent, plan *agents.Import) error {
 	servers, err := a.agents().Apply(ctx, plan)
 	if err != nil {
 		return err
@@ -146,5 +150,32 @@ func (a *app) applyImport(ctx context.Context, plan *agents.Import) error {
 			})
 		}
 	}
-	return group.Wait()
+	_ = group.Wait()
+	_, err = a.offerRules(ctx, c)
+	return err
+}
+
+// offerRules turns the agents' limits on tools into rules, if the owner wants that. --yes alone does not say so.
+func (a *app) offerRules(ctx context.Context, c consent) (converted bool, err error) {
+	rules, err := a.agents().Conversions(ctx, func(server string) *catalog.List {
+		if cached := a.hub("").Cache().Load(server, nil); cached != nil && cached.Problem == "" {
+			return cached.Lists[catalog.Tools]
+		}
+		return nil
+	})
+	if err != nil || rules == nil {
+		return false, err
+	}
+	say("Some servers cannot be wrapped, because an agent limits their tools. These rules would say the same:")
+	for _, rule := range rules {
+		say("  %s %s for %s", visible(rule.Pattern), rule.Action, rule.Agent)
+	}
+	if converted = c.rules; !converted && !c.yes && !c.dryRun && onTerminal() {
+		converted, err = confirm(ctx, "Add these rules?")
+	}
+	if !converted || c.dryRun {
+		say("`quiver mcp import --rules` adds them.")
+		return false, err
+	}
+	return true, a.policy.SetRules(ctx, rules...)
 }

@@ -23,10 +23,10 @@ Whatever looks like a secret is moved to the vault, but only --secret keeps it o
 type serverFlags struct {
 	set *pflag.FlagSet
 
-	env, headers, secrets, unset []string
-	cwd, url                     string
-	sse, wrap, asJSON            bool
-	timeouts                     registry.Timeouts
+	env, headers, secrets, unset  []string
+	cwd, url                      string
+	sse, wrap, pin, oauth, asJSON bool
+	timeouts                      registry.Timeouts
 }
 
 func (f *serverFlags) register(cmd *cobra.Command) *cobra.Command {
@@ -39,6 +39,8 @@ func (f *serverFlags) register(cmd *cobra.Command) *cobra.Command {
 	f.set.StringVar(&f.url, "url", "", "the `URL` of a remote server")
 	f.set.BoolVar(&f.sse, "sse", false, "the URL speaks SSE, not Streamable HTTP")
 	f.set.BoolVar(&f.wrap, "wrap", true, "let it stand behind quiver-mcp-lazy")
+	f.set.BoolVar(&f.pin, "pin", false, "hold back a local server's tools that change or appear, until you review them")
+	f.set.BoolVar(&f.oauth, "oauth", true, "let a remote server be signed in to")
 	f.set.DurationVar(&f.timeouts.Call, "timeout", 0, fmt.Sprintf("how long a call may take (default %s)", defaults.Call))
 	f.set.DurationVar(&f.timeouts.Start, "start-timeout", 0, fmt.Sprintf("how long starting may take (default %s)", defaults.Start))
 	f.set.DurationVar(&f.timeouts.List, "list-timeout", 0, fmt.Sprintf("how long listing its tools may take (default %s)", defaults.List))
@@ -98,12 +100,20 @@ func (a *app) editServer(ctx context.Context, f *serverFlags, name string, comma
 	if err != nil {
 		return err
 	}
+	if before.Pin && f.set.Changed("pin") && !f.pin {
+		if err := ownerAgrees(ctx, "Let %s change its tools without your review?", name); err != nil {
+			return err
+		}
+	}
 	secrets, err := f.askSecrets(ctx, registry.Draft{Server: before}, command)
 	if err != nil {
 		return err
 	}
 	server, err := a.registry.Edit(ctx, a.vault, name, func(draft *registry.Draft) error { return f.apply(draft, command, secrets) })
 	if err != nil {
+		return err
+	}
+	if err := a.hub("").Edited(ctx, before, server); err != nil {
 		return err
 	}
 	say("Saved %s.", name)
@@ -116,13 +126,15 @@ func (a *app) afterSave(ctx context.Context, f *serverFlags, before, server regi
 			say("It takes %s from the vault.", secret)
 		}
 	}
-	if server.Enabled && !server.StartsLike(before) {
+	if server.Enabled && (!server.StartsLike(before) || server.Pin && !before.Pin) {
 		a.listOnce(ctx, server)
 	}
-	if _, err := a.syncAfter(ctx); err != nil || !f.asJSON {
+	if _, err := a.syncAfter(ctx); err != nil {
 		return err
+	} else if f.asJSON {
+		return printJSON(server)
 	}
-	return printJSON(server)
+	return a.offerReview(ctx, server)
 }
 
 // listOnce fills the catalog. The server is saved by now, so a failure is only told.
@@ -148,6 +160,12 @@ func (f *serverFlags) apply(d *registry.Draft, command, secrets []string) error 
 	}
 	if err := f.applyTarget(&d.Server, command); err != nil {
 		return err
+	}
+	if f.set.Changed("pin") {
+		d.Pin = f.pin
+	}
+	if f.set.Changed("oauth") {
+		d.OAuth.Off = !f.oauth
 	}
 	var err error
 	if d.Env, err = withPairs(d.Env, "env", f.env); err != nil {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -12,7 +13,7 @@ import (
 )
 
 func (a *app) agents() *agents.Manager {
-	return &agents.Manager{Home: a.home, Registry: a.registry, Vault: a.vault}
+	return &agents.Manager{Home: a.home, Registry: a.registry, Vault: a.vault, Policy: a.policy}
 }
 
 func syncCommand(a *app) *cobra.Command {
@@ -56,6 +57,12 @@ func (a *app) syncAfter(ctx context.Context) ([]agents.Report, error) {
 		sayNoAgent()
 	}
 	return reports, nil
+}
+
+// syncAll is syncAfter for a change that is not done until every agent has it.
+func (a *app) syncAll(ctx context.Context) error {
+	reports, err := a.syncAfter(ctx)
+	return cmp.Or(err, syncStatus(reports))
 }
 
 func sayNoAgent() {

@@ -59,7 +59,7 @@ func (l *listening) exampleCall() string {
 func (a *app) openServer(ctx context.Context, name string) (host.Handler, func(), error) {
 	registered, err := a.registry.Server(ctx, name)
 	if err == nil && !registered.Builtin {
-		return proxy.New(a.hub(), name, upstream.Options{}), func() {}, nil
+		return proxy.New(a.hub(""), name, upstream.Options{}), func() {}, nil
 	}
 	for _, own := range ownServers {
 		if own.answersTo(name) {

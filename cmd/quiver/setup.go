@@ -60,7 +60,7 @@ func (a *app) setUp(ctx context.Context, c consent) error {
 		}
 	}
 	if plan != nil {
-		if err := a.applyImport(ctx, plan); err != nil {
+		if err := a.applyImport(ctx, c, plan); err != nil {
 			return err
 		}
 	}

@@ -8,16 +8,16 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"strconv"
 	"strings"
 	"text/tabwriter"
-	"unicode"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 	"golang.org/x/text/encoding"
 	xunicode "golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/quiver/quiver/internal/display"
 )
 
 const maxSecretBytes = 1 << 20
@@ -43,17 +43,7 @@ func count(n int, thing string) string {
 }
 
 // visible keeps text that an agent or a server wrote from driving the terminal.
-func visible(text string) string {
-	var out strings.Builder
-	for _, r := range text {
-		if r != '\n' && r != '\t' && (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)) {
-			out.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
-		} else {
-			out.WriteRune(r)
-		}
-	}
-	return out.String()
-}
+func visible(text string) string { return display.Text(text) }
 
 func jsonFlag(cmd *cobra.Command, asJSON *bool) *cobra.Command {
 	cmd.Flags().BoolVar(asJSON, "json", false, "print JSON")
@@ -76,24 +66,50 @@ func printTable(rows [][]string) error {
 	return table.Flush()
 }
 
-// await lets Ctrl-C end a read from the terminal, which no context can.
-func await(ctx context.Context, read func() (string, error)) (string, error) {
-	type outcome struct {
-		text string
-		err  error
-	}
-	done := make(chan outcome, 1)
+type reading struct {
+	text string
+	err  error
+}
+
+var errInterrupted = errors.New("interrupted")
+
+func inBackground(read func() (string, error)) chan reading {
+	done := make(chan reading, 1)
 	go func() {
 		text, err := read()
-		done <- outcome{text, err}
+		done <- reading{text, err}
 	}()
+	return done
+}
+
+// await lets Ctrl-C end a read from the terminal, which no context can.
+func await(ctx context.Context, read func() (string, error)) (string, error) {
 	select {
-	case o := <-done:
-		return o.text, o.err
+	case r := <-inBackground(read):
+		return r.text, r.err
 	case <-ctx.Done():
-		return "", errors.New("interrupted")
+		return "", errInterrupted
 	}
 }
+
+// nextLine is a read that an earlier readLine gave up on. It would take the next line from anyone else.
+var nextLine chan reading
+
+// readLine reads a line as it is typed. stdin would hold a short first line back, to look for a byte order mark.
+func readLine(ctx context.Context) (string, error) {
+	if nextLine == nil {
+		nextLine = inBackground(func() (string, error) { return typed.ReadString('\n') })
+	}
+	select {
+	case r := <-nextLine:
+		nextLine = nil
+		return r.text, r.err
+	case <-ctx.Done():
+		return "", errInterrupted
+	}
+}
+
+var typed = bufio.NewReader(os.Stdin)
 
 // errNoTerminal is confirm's refusal to take an answer from a pipe.
 var errNoTerminal = errors.New("this needs a yes from the owner, on a terminal")
@@ -104,12 +120,23 @@ func confirm(ctx context.Context, question string) (bool, error) {
 		return false, errNoTerminal
 	}
 	fmt.Fprintf(os.Stderr, "%s [y/N] ", question)
-	answer, err := await(ctx, func() (string, error) { return bufio.NewReader(os.Stdin).ReadString('\n') })
+	answer, err := readLine(ctx)
 	if err != nil && !errors.Is(err, io.EOF) {
 		return false, err
 	}
 	answer = strings.ToLower(strings.TrimSpace(answer))
 	return answer == "y" || answer == "yes", nil
+}
+
+var errDeclined = errors.New("nothing was changed")
+
+// ownerAgrees is confirm for a change that must not happen without a yes.
+func ownerAgrees(ctx context.Context, format string, args ...any) error {
+	yes, err := confirm(ctx, fmt.Sprintf(format, args...))
+	if err == nil && !yes {
+		return errDeclined
+	}
+	return err
 }
 
 // readSecrets reads one value for each label from hidden prompts. Without a

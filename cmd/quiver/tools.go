@@ -27,12 +27,13 @@ func toolsCommand(a *app) *cobra.Command {
 			if server.Builtin {
 				return fmt.Errorf("%s is built in: `quiver call %[1]s` lists its tools", server.Name)
 			}
-			cached := a.hub().Cache().Load(server.Name, nil)
+			cached := a.hub("").Cache().Load(server.Name, nil)
 			if refresh || !upstream.IsCurrent(cached, server) || cached.Problem != "" {
-				if cached, err = a.hub().Survey(ctx, server); err != nil {
+				if cached, err = a.hub("").Survey(ctx, server); err != nil {
 					return errors.New(visible(err.Error()))
 				}
 			}
+			defer a.sayHeld(ctx, server.Name)
 			return printTools(cached.Lists[catalog.Tools], asJSON)
 		}),
 	}
@@ -42,7 +43,7 @@ func toolsCommand(a *app) *cobra.Command {
 
 func printTools(tools *catalog.List, asJSON bool) error {
 	if tools.Skipped > 0 {
-		say("Left out %s.", count(tools.Skipped, "malformed tool"))
+		say("Left out %s: malformed, or past a limit of `quiver mcp settings`.", count(tools.Skipped, "tool"))
 	}
 	var all []json.RawMessage
 	for _, tool := range tools.Items {
@@ -58,7 +59,7 @@ func printTools(tools *catalog.List, asJSON bool) error {
 
 // catalogue lists a server's tools for the catalog, and notes whether they declare MCP Apps.
 func (a *app) catalogue(ctx context.Context, server registry.Server) (tools int, err error) {
-	listed, err := a.hub().Survey(ctx, server)
+	listed, err := a.hub("").Survey(ctx, server)
 	if err != nil {
 		return 0, err
 	}

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/quiver/quiver/internal/policy"
 	"github.com/quiver/quiver/internal/registry"
 	"github.com/quiver/quiver/internal/rpc"
 )
@@ -85,7 +86,11 @@ func claudeSettings(s *survey, file string, settings rpc.Object) {
 func claudeRules(s *survey, file, kind string, rules []string) {
 	for _, rule := range rules {
 		if tool, _, _ := strings.Cut(strings.TrimSpace(rule), "("); globReaches(tool, "mcp__") {
-			s.add(file, fmt.Sprintf("the %s rule %q", kind, rule), func(key string) bool { return globReaches(tool+"__", "mcp__"+key+"__") })
+			g := guard{file: file, what: fmt.Sprintf("the %s rule %q", kind, rule), covers: func(key string) bool { return globReaches(tool+"__", "mcp__"+key+"__") }}
+			if action, ok := map[string]policy.Action{"deny": policy.Block, "ask": policy.Ask}[kind]; ok {
+				g.limit = limitNamed(strings.TrimSpace(rule), "mcp__", "__", action)
+			}
+			s.guards = append(s.guards, g)
 		}
 	}
 }

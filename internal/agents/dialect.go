@@ -81,11 +81,24 @@ func Names() []string {
 	return names
 }
 
-// dialectNamed also takes a title, as in claude-code.
+// Name returns the one name of an agent, however it was spelt.
+func Name(spelling string) (string, error) {
+	d, err := findDialect(spelling)
+	if err != nil {
+		return "", err
+	}
+	return d.name, nil
+}
+
 func dialectNamed(name string) (*dialect, error) {
 	if userDir() == "" {
 		return nil, fault.New(fault.Unavailable, "$HOME is not set, so the agents' configs cannot be found")
 	}
+	return findDialect(name)
+}
+
+// findDialect also takes a title, as in claude-code.
+func findDialect(name string) (*dialect, error) {
 	for _, d := range dialects {
 		if strings.EqualFold(name, d.name) || strings.EqualFold(name, strings.ReplaceAll(d.title, " ", "-")) {
 			return d, nil

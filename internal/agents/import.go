@@ -182,6 +182,7 @@ func (im *importer) consider(ctx context.Context, c *config, key string, off boo
 		return nil, nil
 	}
 	server.Name, server.Enabled = serverName(key), server.Enabled && !off
+	server.Imported = server.Transport != registry.Stdio
 	found := &Found{Key: key, Outcome: Imported, name: server.Name, plain: server, draft: registry.Draft{Server: server}, owner: c.dialect, slots: c.occupied(key)}
 	found.File = short(found.slots[len(found.slots)-1].file.path)
 	defer func() { im.Found = append(im.Found, found) }()

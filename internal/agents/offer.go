@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/quiver/quiver/internal/home"
+	"github.com/quiver/quiver/internal/policy"
 	"github.com/quiver/quiver/internal/registry"
 )
 
@@ -42,6 +43,9 @@ func Offered(ctx context.Context, _ *home.Home, r *registry.Registry, agent stri
 	rules := d.surveyHere()
 	if len(rules.broken) > 0 {
 		return Offer{Notes: []string{fmt.Sprintf("No server is offered, because %s may restrict some and %v. Fix that file, then restart the agent.", d.title, rules.broken[0])}}, nil
+	}
+	if rules.restated, err = policy.ReadRules(ctx, r); err != nil {
+		return Offer{}, err
 	}
 	var offer Offer
 	missing := map[string][]string{}

@@ -6,10 +6,13 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/quiver/quiver/internal/agents/jsonc"
 	"github.com/quiver/quiver/internal/fault"
+	"github.com/quiver/quiver/internal/policy"
 	"github.com/quiver/quiver/internal/registry"
 	"github.com/quiver/quiver/internal/rpc"
 )
@@ -109,15 +112,31 @@ func openCodeSettings(s *survey, file string, settings rpc.Object) {
 	if all := settings.Text("permission"); all != "" {
 		permission = rpc.Object{{Key: "*", Value: rpc.String(all)}}
 	}
-	for _, rule := range append(settings.Object("tools"), permission...) {
+	rules := append(settings.Object("tools"), permission...)
+	for _, rule := range rules {
 		if openCodeLimits(rule.Value) {
-			s.add(file, fmt.Sprintf("a rule for %q", rule.Key), func(key string) bool { return globReaches(rule.Key, key+"_") })
+			s.guards = append(s.guards, guard{
+				file: file, what: fmt.Sprintf("a rule for %q", rule.Key), limit: openCodeLimit(rule, rules),
+				covers: func(key string) bool { return globReaches(rule.Key, key+"_") },
+			})
 		}
 	}
+	defer s.onlySometimes(len(s.guards))
 	for _, field := range []string{"agent", "agents", "mode"} {
 		for _, agent := range settings.Object(field) {
 			openCodeSettings(s, file, rpc.Split(agent.Value))
 		}
+	}
+}
+
+// openCodeLimit restates a rule, unless another makes an exception to it.
+func openCodeLimit(rule rpc.Member, all rpc.Object) func(key string) (toolLimit, bool) {
+	action, plain := map[string]policy.Action{"false": policy.Block, `"deny"`: policy.Block, `"ask"`: policy.Ask}[string(rule.Value)]
+	return func(key string) (toolLimit, bool) {
+		limit, ok := limitNamed(rule.Key, "", "_", action)(key)
+		return limit, ok && plain && !slices.ContainsFunc(all, func(other rpc.Member) bool {
+			return !openCodeLimits(other.Value) && strings.HasPrefix(other.Key, key+"_") && strings.ContainsAny(rule.Key+other.Key, "*?")
+		})
 	}
 }
 

@@ -181,7 +181,7 @@ func (p *plan) note(format string, args ...any) {
 
 // holds says why a server must not stand behind this agent's lazy entry, if it must not.
 func (p *plan) holds(key string, server registry.Server, rules *survey) string {
-	if field := cmp.Or(restriction(p.config.slots[key].merged()), indispensable(p.foreign(key))); field != "" {
+	if field := cmp.Or(restriction(p.unstated(server.Name, p.config.slots[key].merged())), indispensable(p.unstated(server.Name, p.foreign(key)))); field != "" {
 		return fmt.Sprintf("the entry sets %q", field)
 	}
 	if len(rules.broken) > 0 {
@@ -194,6 +194,7 @@ func (p *plan) holds(key string, server registry.Server, rules *survey) string {
 func (p *plan) survey() *survey {
 	d := p.config.dialect
 	rules := d.surveyUser(p.config)
+	rules.restated = p.goal.policy.Rules
 	dirs := slices.Concat(workingDirs(), p.record.Projects)
 	if d.projects != nil {
 		for _, project := range d.projects(p.config) {
@@ -279,7 +280,7 @@ func (p *plan) takeOut(key string) error {
 	claim := p.record.Entries[key]
 	if claim.Wrote != nil {
 		foreign := slices.DeleteFunc(p.foreign(key), func(m rpc.Member) bool { return slices.Contains(launchFields, m.Key) && isEmpty(m.Value) })
-		claim.Kept, claim.Held = encoded(foreign), claim.Held || indispensable(foreign) != ""
+		claim.Kept, claim.Held = encoded(foreign), claim.Held || indispensable(p.unstated(claim.Server, foreign)) != ""
 		p.ahead.Entries[key], p.results[key] = claim, nil
 		p.report.Removed = append(p.report.Removed, key)
 		if err := p.config.occupied(key).delete(); err != nil {

@@ -1,6 +1,7 @@
 package agents
 
 import (
+	"context"
 	"os"
 	"slices"
 	"time"
@@ -44,13 +45,22 @@ func (g *goal) own(d *dialect, server registry.Server) rendering {
 		r.server.Timeouts = server.Timeouts
 		return r
 	}
-	if _, ok := d.render(rendering{server: server}, nil); ok {
+	if _, ok := d.render(rendering{server: server}, nil); ok && !g.policy.Mediates(server) {
 		return rendering{server: server}
 	}
 	r := g.gateway(d, []registry.Value{"proxy-mcp", registry.Value(server.Name)}, server)
 	t := server.Timeouts.OrDefaults()
 	r.server.Timeouts.Start = t.Start + t.List + margin
 	return r
+}
+
+// Proxies reports whether any installed agent reaches a remote server through Quiver, or every agent would.
+func (m *Manager) Proxies(ctx context.Context, server registry.Server) bool {
+	current, err := m.Policy.Current(ctx)
+	return err != nil || current.Mediates(server) || len(server.References(registry.FromVault)) > 0 || slices.ContainsFunc(dialects, func(d *dialect) bool {
+		_, direct := d.render(rendering{server: server}, nil)
+		return !direct && d.installed()
+	})
 }
 
 func (g *goal) lazy(d *dialect, wrapped []registry.Server) rendering {

@@ -12,6 +12,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/quiver/quiver/internal/fault"
+	"github.com/quiver/quiver/internal/policy"
 	"github.com/quiver/quiver/internal/project"
 	"github.com/quiver/quiver/internal/registry"
 	"github.com/quiver/quiver/internal/rpc"
@@ -24,6 +25,8 @@ type guard struct {
 	covers     func(key string) bool
 	// program, if set, covers every server that runs it.
 	program string
+	// limit, if set, gives it as a limit on the tools of the server with a key, where it is one.
+	limit func(key string) (toolLimit, bool)
 	// off is set if it switches the server off everywhere.
 	off bool
 	// shadow is set for a project's own server, which replaces the user's there and matters nowhere else.
@@ -34,6 +37,8 @@ type guard struct {
 type survey struct {
 	dialect *dialect
 	guards  []guard
+	// restated are Quiver's own rules, which stand in for guards that say the same.
+	restated policy.Rules
 	// broken are the files that may hold guards and cannot be read.
 	broken []error
 	files  map[string]*file
@@ -58,6 +63,9 @@ func (s *survey) against(key string, server registry.Server, shadows bool) strin
 	names := slices.Compact(append(spellings(key), server.Name))
 	names = slices.DeleteFunc(names, func(name string) bool { return name == "" })
 	for _, g := range s.guards {
+		if limit, ok := g.limitOn(key); ok && isRestated(s.restated, s.dialect.name, server.Name, limit) {
+			continue
+		}
 		if g.shadow == shadows && (g.covers != nil && slices.ContainsFunc(names, g.covers) || g.program != "" && g.program == filepath.Base(string(server.Command))) {
 			return short(g.file) + " has " + g.what
 		}
@@ -71,6 +79,13 @@ func (s *survey) switchesOff(key string) bool {
 
 func (s *survey) add(file, what string, covers func(key string) bool) {
 	s.guards = append(s.guards, guard{file: file, what: what, covers: covers})
+}
+
+// onlySometimes marks the guards from an index on as holding for one subagent, which no rule can say.
+func (s *survey) onlySometimes(from int) {
+	for i := from; i < len(s.guards); i++ {
+		s.guards[i].limit = nil
+	}
 }
 
 func everyServer(string) bool { return true }
@@ -216,6 +231,7 @@ func listOrRegexp(matcher string) func(prefix string) bool {
 
 // subagents calls read with the named fields of each Markdown file's front matter below dir.
 func (s *survey) subagents(dir string, fields []string, read func(file string, matter rpc.Object)) {
+	defer s.onlySometimes(len(s.guards))
 	// The slash follows a link to a folder.
 	_ = filepath.WalkDir(dir+"/", func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() && filepath.Ext(path) == ".md" {

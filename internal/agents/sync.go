@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/quiver/quiver/internal/home"
+	"github.com/quiver/quiver/internal/policy"
 	"github.com/quiver/quiver/internal/registry"
 	"github.com/quiver/quiver/internal/vault"
 )
@@ -26,6 +27,7 @@ type Manager struct {
 	Home     *home.Home
 	Registry *registry.Registry
 	Vault    *vault.Vault
+	Policy   *policy.Store
 }
 
 // SyncOptions narrow a sync.
@@ -65,6 +67,7 @@ func (r Report) Changed() bool { return len(r.Added)+len(r.Updated)+len(r.Remove
 // goal is what every agent should have.
 type goal struct {
 	servers []registry.Server
+	policy  *policy.Policy
 	// collapse is set when there are enough servers to wrap.
 	collapse bool
 	// command and homeArgs start Quiver, which needs the variables in ownVariables.
@@ -84,6 +87,9 @@ func (m *Manager) goal(ctx context.Context, options SyncOptions) (*goal, error) 
 		return nil, err
 	}
 	g := &goal{servers: slices.Concat(servers, options.Adding, options.Importing.servers())}
+	if g.policy, err = m.Policy.Current(ctx); err != nil {
+		return nil, err
+	}
 	wrappable := 0
 	for _, server := range g.servers {
 		if server.Enabled && server.Wrappable() {

@@ -28,13 +28,22 @@ var modules string
 // TestMain installs everything, then runs the tests where only loopback
 // exists, so that no agent can reach its maker.
 func TestMain(m *testing.M) {
+	if revision := os.Getenv(conformingAs); revision != "" {
+		if err := conform(revision, os.Args[len(os.Args)-1]); err != nil {
+			fmt.Fprintln(os.Stderr, err)
+			os.Exit(1)
+		}
+		return
+	}
 	const isolated = "QUIVER_E2E_ISOLATED"
 	var err error
 	if modules, err = quivertest.NPM(packages...); err == nil {
 		_, err = quivertest.ReferenceServers("")
 	}
-	if err == nil {
-		_, err = quivertest.Build("./cmd/quiver")
+	for _, program := range []string{"./cmd/quiver", sdkFixture} {
+		if err == nil {
+			_, err = quivertest.Build(program)
+		}
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)

@@ -66,7 +66,7 @@ func (w *Wire) Send(line string) error {
 }
 
 // Line reads one line, whatever it holds.
-func (w *Wire) Line() ([]byte, error) { return rpc.ReadLine(w.out) }
+func (w *Wire) Line() ([]byte, error) { return rpc.ReadLine(w.out, rpc.MaxMessageBytes) }
 
 // Next reads one message.
 func (w *Wire) Next() (rpc.Message, error) {

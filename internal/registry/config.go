@@ -72,7 +72,7 @@ func (r *Registry) SaveConfig(ctx context.Context, agent, path string, config Co
 	if err != nil {
 		return err
 	}
-	return r.write(ctx, func(tx *sqlx.Tx) error {
+	return r.Write(ctx, func(tx *sqlx.Tx) error {
 		_, err := tx.ExecContext(ctx, `INSERT OR REPLACE INTO configs VALUES (?, ?, ?)`, agent, path, string(record))
 		return err
 	})

@@ -41,6 +41,12 @@ func (d *Draft) SetSecret(key, value string) {
 	(*values)[key] = Join(d.keep(key, value))
 }
 
+// SetClientSecret keeps the secret of the server's OAuth client in the vault.
+func (d *Draft) SetClientSecret(value string) {
+	d.OAuth.ClientSecret = ""
+	d.OAuth.ClientSecret = Join(d.keep("oauth-client-secret", value))
+}
+
 // keep holds value for the vault, under a name that the server does not use yet.
 func (d *Draft) keep(label, value string) Part {
 	base := secretsOf(d.Name) + notInSecretName().ReplaceAllString(strings.TrimLeft(label, "-"), "_")
@@ -154,6 +160,7 @@ func (r *Registry) Edit(ctx context.Context, v *vault.Vault, name string, edit f
 				return err
 			}
 			err := draft.store(ctx, v)
+			draft.Imported = draft.Imported && draft.Origin() == saved.Origin()
 			*saved = draft.Server
 			return err
 		})

@@ -38,8 +38,11 @@ func Open(ctx context.Context, h *home.Home, changes *home.Changes) (*Registry, 
 // Close releases the store.
 func (r *Registry) Close() error { return r.db.Close() }
 
-// write commits an edit and tells the running servers of it.
-func (r *Registry) write(ctx context.Context, fn func(*sqlx.Tx) error) error {
+// Reader is for the packages that keep tables in this file.
+func (r *Registry) Reader() sqlx.QueryerContext { return r.db }
+
+// Write commits an edit and tells the running servers of it.
+func (r *Registry) Write(ctx context.Context, fn func(*sqlx.Tx) error) error {
 	defer r.changes.Announce()
 	return r.db.Write(ctx, fn)
 }
@@ -113,7 +116,7 @@ func checkFree(ctx context.Context, q sqlx.QueryerContext, name string) error {
 
 // Add saves a new server as it is: Create is for one that may hold secrets. A name that is taken is a fault.Conflict.
 func (r *Registry) Add(ctx context.Context, server Server) error {
-	return r.write(ctx, func(tx *sqlx.Tx) error {
+	return r.Write(ctx, func(tx *sqlx.Tx) error {
 		if err := checkFree(ctx, tx, server.Name); err != nil {
 			return err
 		}
@@ -123,7 +126,7 @@ func (r *Registry) Add(ctx context.Context, server Server) error {
 
 // Update applies edit to a server in one transaction, and returns the result.
 func (r *Registry) Update(ctx context.Context, name string, edit func(*Server) error) (server Server, err error) {
-	err = r.write(ctx, func(tx *sqlx.Tx) error {
+	err = r.Write(ctx, func(tx *sqlx.Tx) error {
 		if server, err = readServer(ctx, tx, name); err != nil {
 			return err
 		}
@@ -138,7 +141,7 @@ func (r *Registry) Update(ctx context.Context, name string, edit func(*Server) e
 
 // Remove deletes a server, or returns a fault.NotFound.
 func (r *Registry) Remove(ctx context.Context, name string) error {
-	return r.write(ctx, func(tx *sqlx.Tx) error {
+	return r.Write(ctx, func(tx *sqlx.Tx) error {
 		result, err := tx.ExecContext(ctx, `DELETE FROM servers WHERE name = ?`, name)
 		if err != nil {
 			return err

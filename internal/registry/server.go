@@ -13,6 +13,7 @@ import (
 
 	"github.com/quiver/quiver/internal/fault"
 	"github.com/quiver/quiver/internal/home"
+	"github.com/quiver/quiver/internal/netguard"
 )
 
 // Transport is how a server is reached.
@@ -44,7 +45,14 @@ type Server struct {
 	URL     Value            `json:"url,omitempty"`
 	Headers map[string]Value `json:"headers,omitempty"`
 
+	OAuth OAuth `json:"oauth,omitzero"`
+
 	Timeouts Timeouts `json:"timeouts,omitzero"`
+
+	// Pin holds a local server's changed tools back, as a remote one's always are.
+	Pin bool `json:"pin,omitempty"`
+	// Imported marks a remote server that an agent already had, whose tools stay allowed.
+	Imported bool `json:"imported,omitempty"`
 
 	// NoWrap is the owner's wish that it keep its own entry beside the lazy server.
 	NoWrap bool `json:"no_wrap,omitempty"`
@@ -52,6 +60,36 @@ type Server struct {
 	Apps bool `json:"apps,omitempty"`
 	// Builtin marks one of Quiver's own servers. It has no Command: Args are Quiver's.
 	Builtin bool `json:"builtin,omitempty"`
+}
+
+// OAuth is how the owner signs in to a remote server.
+type OAuth struct {
+	Off bool `json:"off,omitempty"`
+	// Used is set by the first sign-in. From then on agents reach the server through Quiver.
+	Used bool `json:"used,omitempty"`
+
+	ClientID     string `json:"client_id,omitempty"`
+	ClientSecret Value  `json:"client_secret,omitempty"`
+	MetadataURL  string `json:"client_metadata_url,omitempty"`
+	Scope        string `json:"scope,omitempty"`
+	CallbackPort int    `json:"callback_port,omitempty"`
+	// Issuer was typed by the owner. BoundIssuer is where ClientID was first used, and its secret goes nowhere else.
+	Issuer      string `json:"issuer,omitempty"`
+	BoundIssuer string `json:"bound_issuer,omitempty"`
+}
+
+// Pinned reports whether a tool that changes or appears is held back until the owner has reviewed it.
+func (s Server) Pinned() bool { return s.Pin || s.Transport != Stdio }
+
+// StartsOff reports whether its tools are off until the owner enables them.
+func (s Server) StartsOff() bool { return s.Transport != Stdio && !s.Imported }
+
+// Origin is a remote server's scheme, host and port, or its whole URL where references hide them.
+func (s Server) Origin() string {
+	if u, err := url.Parse(string(s.URL)); err == nil && u.Host != "" {
+		return netguard.Origin(u)
+	}
+	return string(s.URL)
 }
 
 // Timeouts bound the steps of using a server. Zero means the default.
@@ -90,7 +128,7 @@ func (s Server) References(source Source) []string {
 
 func (s Server) parts() []Part {
 	var parts []Part
-	for _, value := range slices.Concat([]Value{s.Command, s.Cwd, s.URL}, s.Args,
+	for _, value := range slices.Concat([]Value{s.Command, s.Cwd, s.URL, s.OAuth.ClientSecret}, s.Args,
 		slices.Collect(maps.Values(s.Env)), slices.Collect(maps.Values(s.Headers))) {
 		parts = append(parts, value.Parts()...)
 	}

@@ -61,10 +61,11 @@ func TestWithLeavesOneValueForAKey(t *testing.T) {
 
 func TestOversizedAndDeepInputIsRefused(t *testing.T) {
 	lines := bufio.NewReaderSize(io.MultiReader(bytes.NewReader(make([]byte, MaxMessageBytes+1)), strings.NewReader("\nnext")), 1<<20)
-	if _, err := ReadLine(lines); !errors.Is(err, ErrTooLarge) {
+	if _, err := ReadLine(lines, MaxMessageBytes); !errors.Is(err, ErrTooLarge) {
 		t.Errorf("got %v", err)
 	}
-	if line, err := ReadLine(lines); string(line) != "next" || err != nil {
+	SkipLine(lines)
+	if line, err := ReadLine(lines, MaxMessageBytes); string(line) != "next" || err != nil {
 		t.Errorf("then got %q, %v", line, err)
 	}
 	if _, err := Clean([]byte(strings.Repeat("[", 1e5) + strings.Repeat("]", 1e5))); err == nil {

@@ -20,18 +20,18 @@ const MaxMessageBytes = 64 << 20
 var ErrTooLarge = fmt.Errorf("a message is larger than the limit of %d MiB", MaxMessageBytes>>20)
 
 // ReadLine returns the next line in memory of its own; the last needs no
-// newline. After ErrTooLarge, reading goes on with the line that follows.
-func ReadLine(r *bufio.Reader) ([]byte, error) {
+// newline. It gives up with ErrTooLarge as soon as the line passes limit.
+func ReadLine(r *bufio.Reader, limit int) ([]byte, error) {
 	var chunks [][]byte
 	for size := 0; ; {
 		chunk, err := r.ReadSlice('\n')
-		if size += len(chunk); size <= MaxMessageBytes {
-			chunks = append(chunks, bytes.Clone(chunk))
-		}
+		size, chunks = size+len(chunk), append(chunks, bytes.Clone(chunk))
 		switch {
-		case errors.Is(err, bufio.ErrBufferFull):
-		case size > MaxMessageBytes:
+		case size > limit:
+			// The line's end stays unread, for SkipLine.
+			_ = r.UnreadByte()
 			return nil, ErrTooLarge
+		case errors.Is(err, bufio.ErrBufferFull):
 		case err != nil && (size == 0 || !errors.Is(err, io.EOF)):
 			return nil, err
 		case len(chunks) == 1:
@@ -39,6 +39,13 @@ func ReadLine(r *bufio.Reader) ([]byte, error) {
 		default:
 			return bytes.Join(chunks, nil), nil
 		}
+	}
+}
+
+// SkipLine discards the rest of a line that was too large.
+func SkipLine(r *bufio.Reader) {
+	for err := bufio.ErrBufferFull; errors.Is(err, bufio.ErrBufferFull); {
+		_, err = r.ReadSlice('\n')
 	}
 }
 

@@ -18,6 +18,7 @@ import (
 	"github.com/quiver/quiver/internal/registry"
 	"github.com/quiver/quiver/internal/rpc"
 	"github.com/quiver/quiver/internal/upstream/catalog"
+	"github.com/quiver/quiver/internal/upstream/oauth"
 )
 
 // conn is one run of a local server, or one session with a remote one.
@@ -28,6 +29,8 @@ type conn struct {
 	// client is who the server is told that we are.
 	client rpc.Client
 	output *tail
+	// account is nil for a server that takes no sign-in.
+	account *oauth.Account
 
 	ctx  context.Context
 	stop context.CancelFunc
@@ -122,11 +125,21 @@ func (c *conn) failure(what string, cause error, consequence string) error {
 	if wrapped, ok := errors.AsType[*url.Error](cause); ok {
 		cause = wrapped.Err
 	}
-	reason := c.output.mask.Replace(cause.Error())
+	if errors.Is(cause, oauth.ErrSignIn) {
+		return fault.New(fault.Denied, "%s needs a sign-in: %s.%s", c.name, c.mask(cause.Error()), consequence)
+	}
+	reason := c.mask(cause.Error())
 	if _, ok := errors.AsType[timeoutError](cause); ok {
 		reason = strings.Replace(reason, "NAME", c.name, 1)
 	}
 	return fault.New(fault.Unavailable, "%s %s: %.600s.%s%s", c.name, what, strings.TrimSuffix(reason, "."), consequence, c.output.report())
+}
+
+func (c *conn) mask(text string) string {
+	if c.account != nil {
+		text = c.account.Mask(text)
+	}
+	return c.output.mask.Replace(text)
 }
 
 // request relays one request, in the server's revision.

@@ -1,6 +1,7 @@
 package upstream
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/quiver/quiver/internal/registry"
 	"github.com/quiver/quiver/internal/rpc"
+	"github.com/quiver/quiver/internal/upstream/oauth"
 )
 
 // Hello is what a server says of itself.
@@ -57,14 +59,16 @@ func (c *conn) connect(ctx context.Context) (err error) {
 // ignore or crash on server/discover, and newer ones must refuse initialize aloud.
 func (c *conn) negotiate(ctx context.Context) error {
 	if c.client.Modern && c.launch.transport == registry.HTTP {
-		if err := c.discover(ctx); err == nil || ctx.Err() != nil {
+		if err := c.discover(ctx); err == nil || ctx.Err() != nil || errors.Is(err, oauth.ErrSignIn) {
 			return err
 		}
 		return c.initialize(ctx)
 	}
 	err := c.initialize(ctx)
-	if _, refused := errors.AsType[*rpc.Error](err); (refused || errors.Is(err, mcptransport.ErrLegacySSEServer)) && c.discover(ctx) == nil {
-		return nil
+	if _, refused := errors.AsType[*rpc.Error](err); refused || errors.Is(err, mcptransport.ErrLegacySSEServer) {
+		if second := c.discover(ctx); second == nil || errors.Is(second, oauth.ErrSignIn) {
+			return second
+		}
 	}
 	return err
 }
@@ -92,6 +96,11 @@ func (c *conn) initialize(ctx context.Context) error {
 func (c *conn) discover(ctx context.Context) error {
 	c.transport.speak(mcp.LATEST_PROTOCOL_VERSION)
 	raw, err := c.sendModern(ctx, c.client, "server/discover", nil)
+	// A server may refuse a revision and list it as supported, while it is being upgraded.
+	if refusal, ok := errors.AsType[*rpc.Error](err); ok && refusal.Code == mcp.UNSUPPORTED_PROTOCOL_VERSION &&
+		bytes.Contains(rpc.Split(refusal.Data).Get("supported"), []byte(mcp.LATEST_PROTOCOL_VERSION)) {
+		raw, err = c.sendModern(ctx, c.client, "server/discover", nil)
+	}
 	if err != nil {
 		return err
 	}

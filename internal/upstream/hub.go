@@ -10,13 +10,16 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"time"
 
 	"github.com/quiver/quiver/internal/fault"
 	"github.com/quiver/quiver/internal/home"
+	"github.com/quiver/quiver/internal/policy"
 	"github.com/quiver/quiver/internal/registry"
 	"github.com/quiver/quiver/internal/rpc"
 	"github.com/quiver/quiver/internal/upstream/catalog"
+	"github.com/quiver/quiver/internal/upstream/oauth"
 	"github.com/quiver/quiver/internal/vault"
 )
 
@@ -32,7 +35,16 @@ type Hub struct {
 	Changes  *home.Changes
 	Vault    *vault.Vault
 	Registry *registry.Registry
+	Policy   *policy.Store
+	Log      *policy.Log
+
+	// Agent is who the calls are made for. Without one, only general rules apply.
+	Agent string
+	// Confirm, if set, asks the owner on a terminal.
+	Confirm func(ctx context.Context, question string) (bool, error)
 }
+
+func (h *Hub) who() string { return cmp.Or(h.Agent, "an unnamed client") }
 
 // Downstream is the client that an upstream's notifications and questions go to.
 type Downstream interface {
@@ -90,26 +102,63 @@ func IsCurrent(cached *catalog.Catalog, server registry.Server) bool {
 // is cached too, beside the last good lists, so that it is not repeated at once.
 func (h *Hub) Survey(ctx context.Context, server registry.Server) (*catalog.Catalog, error) {
 	session := h.Session(server.Name, surveyor, Options{})
-	session.pinned = &server
+	session.given = &server
 	defer session.Close()
 	var listed *catalog.Catalog
 	err := session.use(ctx, surveyor, func(c *conn, _ *call, timeouts registry.Timeouts) (err error) {
 		listed, err = c.catalog(ctx, timeouts.List)
 		return err
 	})
-	if ctx.Err() != nil {
-		return nil, ctx.Err()
+	if ctx.Err() != nil || errors.Is(err, errCallsOff) {
+		return nil, cmp.Or(ctx.Err(), err)
 	}
 	if err != nil {
 		listed = cmp.Or(h.Cache().Load(server.Name, nil), catalog.Empty())
 		listed.Problem = fault.Message(err)
 	}
-	saveErr := h.save(server, listed)
+	saveErr := h.save(ctx, server, listed)
 	return listed, cmp.Or(err, saveErr)
 }
 
-func (h *Hub) save(server registry.Server, listed *catalog.Catalog) error {
+// save caches a catalog, records the server's first list, and logs the tools that have changed since the last.
+func (h *Hub) save(ctx context.Context, server registry.Server, listed *catalog.Catalog) error {
 	defer h.Changes.Announce()
+	tools := listed.Lists[catalog.Tools]
+	if listed.Problem == "" {
+		if err := h.Policy.RecordFirst(ctx, server.Name, tools); err != nil {
+			return err
+		}
+	}
+	if before := h.Cache().Load(server.Name, nil); before != nil && len(before.Lists[catalog.Tools].Items) > 0 {
+		for _, tool := range tools.Items {
+			if old := before.Lists[catalog.Tools].Find(tool.Name); old == nil || old.Digest != tool.Digest {
+				h.Log.Add(policy.Entry{Time: time.Now(), Agent: h.who(), Server: server.Name, Tool: tool.Name, Decision: "definition changed"})
+			}
+		}
+	}
 	listed.Launch, listed.Listed = launchID(server), time.Now()
 	return h.Cache().Save(server.Name, listed)
+}
+
+// Edited drops what an edit has made void. after is the zero Server if it was removed.
+func (h *Hub) Edited(ctx context.Context, before, after registry.Server) error {
+	if after.Name == "" {
+		h.Cache().Remove(before.Name)
+	} else if after.Pinned() && (!before.Pinned() || before.Origin() != after.Origin()) {
+		// Pinning holds a server to what it has now, and a review held for the old origin only.
+		h.Cache().Remove(before.Name)
+		if err := h.Policy.ForgetPins(ctx, before.Name); err != nil {
+			return err
+		}
+	}
+	if before.Transport == registry.Stdio || before.Origin() == after.Origin() && !after.OAuth.Off {
+		return nil
+	}
+	_, err := h.SignOut(ctx, before.Name)
+	return err
+}
+
+// SignOut deletes a server's tokens, and reports whether it had any.
+func (h *Hub) SignOut(ctx context.Context, name string) (bool, error) {
+	return (&oauth.Account{Home: h.Home, Vault: h.Vault, Server: name}).Forget(ctx)
 }

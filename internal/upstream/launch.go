@@ -15,6 +15,7 @@ import (
 	"strings"
 
 	"github.com/quiver/quiver/internal/fault"
+	"github.com/quiver/quiver/internal/policy"
 	"github.com/quiver/quiver/internal/registry"
 	"github.com/quiver/quiver/internal/rpc"
 )
@@ -27,12 +28,25 @@ type launch struct {
 	env       []string
 	url       string
 	headers   http.Header
+	oauth     bool
+	issuer    string
+	limits    policy.Settings
 	// secrets are the texts that no message may show.
 	secrets []string
 }
 
+var errCallsOff = fault.New(fault.Denied, "the owner has switched off all calls to upstream servers")
+
 func (h *Hub) resolve(ctx context.Context, server registry.Server) (*launch, error) {
-	l := &launch{transport: server.Transport, headers: http.Header{}}
+	current, err := h.Policy.Current(ctx)
+	if err != nil {
+		return nil, err
+	} else if !current.Settings.Calls {
+		return nil, errCallsOff
+	}
+	l := &launch{transport: server.Transport, headers: http.Header{}, issuer: server.OAuth.Issuer, limits: current.Settings}
+	// A change to these is no reason to restart a server.
+	l.limits.ApprovalWait, l.limits.ApprovalLife = 0, 0
 	var failure error
 	text := func(value registry.Value) string {
 		var out strings.Builder
@@ -59,6 +73,7 @@ func (h *Hub) resolve(ctx context.Context, server registry.Server) (*launch, err
 	for _, name := range slices.Sorted(maps.Keys(server.Headers)) {
 		l.headers.Set(name, text(server.Headers[name]))
 	}
+	l.oauth = server.Transport != registry.Stdio && !server.OAuth.Off && l.headers.Get("Authorization") == ""
 	if failure != nil {
 		return nil, fault.New(fault.Unavailable, "%s cannot start: %s", server.Name, fault.Message(failure))
 	}

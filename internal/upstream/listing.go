@@ -14,11 +14,15 @@ import (
 	"github.com/quiver/quiver/internal/upstream/catalog"
 )
 
+// remoteListLife bounds how long a remote server can change without saying so.
+const remoteListLife = time.Minute
+
 // liveList is a running server's list, asked for again after it says that it has changed.
 type liveList struct {
 	asking sync.Mutex
 	fresh  atomic.Bool
 	last   atomic.Pointer[catalog.List]
+	asked  time.Time
 }
 
 func (c *conn) list(ctx context.Context, kind catalog.Kind, timeout time.Duration) (*catalog.List, error) {
@@ -26,7 +30,7 @@ func (c *conn) list(ctx context.Context, kind catalog.Kind, timeout time.Duratio
 	live.asking.Lock()
 	defer live.asking.Unlock()
 	// Marked first, so that a change during the listing is not missed.
-	if live.fresh.Swap(true) {
+	if live.fresh.Swap(true) && (!c.isRemote() || time.Since(live.asked) < remoteListLife) {
 		return live.last.Load(), nil
 	}
 	ctx, cancel := within(ctx, timeout, "list-timeout")
@@ -34,12 +38,10 @@ func (c *conn) list(ctx context.Context, kind catalog.Kind, timeout time.Duratio
 	items, err := c.fetch(ctx, kind)
 	if err != nil {
 		live.fresh.Store(false)
-		if _, refused := errors.AsType[*rpc.Error](err); !refused && kind == catalog.Tools && !errors.Is(err, context.Canceled) {
-			c.retire()
-		}
-		return nil, c.failure("did not list its "+kind.Wire().Capability, err, "")
+		return nil, err
 	}
 	list := catalog.NewList(items)
+	live.asked = time.Now()
 	if last := live.last.Load(); last == nil || last.Digest != list.Digest {
 		live.last.Store(list)
 	}
@@ -52,24 +54,34 @@ func (c *conn) fetch(ctx context.Context, kind catalog.Kind) ([]*catalog.Item, e
 	if !declared && kind != catalog.Tools {
 		return nil, nil
 	}
-	items, err := catalog.Collect(kind, func(method string, params rpc.Object) (json.RawMessage, error) {
+	entries, err := catalog.Collect(kind, c.launch.limits.MaxTools, func(method string, params rpc.Object) (json.RawMessage, error) {
 		return c.request(ctx, &call{Caller: quietCaller{c.client}}, method, params)
 	})
 	if refusal, ok := errors.AsType[*rpc.Error](err); ok && (refusal.Code == rpc.CodeNoMethod || !declared) {
 		return nil, nil
 	}
-	for i, item := range items {
-		items[i] = c.usable(item)
+	items := make([]*catalog.Item, len(entries))
+	for i, entry := range entries {
+		items[i] = c.item(kind, entry)
 	}
 	return items, err
 }
 
-// usable drops a tool whose x-mcp-header annotations are invalid, as a modern HTTP client must.
-func (c *conn) usable(item *catalog.Item) *catalog.Item {
+// item returns nil for an entry that is malformed or past a limit.
+func (c *conn) item(kind catalog.Kind, raw json.RawMessage) *catalog.Item {
+	if limits := c.launch.limits; len(raw) > limits.MaxSchemaBytes || rpc.Depth(raw) > limits.MaxSchemaDepth {
+		return nil
+	}
+	item := catalog.NewItem(kind, raw)
+	// A modern HTTP client must drop a tool whose x-mcp-header annotations are invalid.
 	if item != nil && c.hello.Modern && c.isRemote() && mcp.ValidateParamHeaderAnnotations(&mcp.Tool{RawInputSchema: item.InputSchema()}) != nil {
 		return nil
 	}
 	return item
+}
+
+func (c *conn) listFailure(kind catalog.Kind, cause error) error {
+	return c.failure("did not list its "+kind.Wire().Capability, cause, "")
 }
 
 // catalog lists all that the server offers. Only its tools must succeed.
@@ -79,7 +91,7 @@ func (c *conn) catalog(ctx context.Context, timeout time.Duration) (*catalog.Cat
 		if list, err := c.list(ctx, kind, timeout); err == nil {
 			listed.Lists[kind] = list
 		} else if kind == catalog.Tools || ctx.Err() != nil {
-			return nil, err
+			return nil, c.listFailure(kind, err)
 		}
 	}
 	return listed, nil

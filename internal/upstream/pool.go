@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -13,6 +12,7 @@ import (
 	"github.com/mark3labs/mcp-go/mcp"
 
 	"github.com/quiver/quiver/internal/fault"
+	"github.com/quiver/quiver/internal/policy"
 	"github.com/quiver/quiver/internal/registry"
 	"github.com/quiver/quiver/internal/rpc"
 	"github.com/quiver/quiver/internal/upstream/catalog"
@@ -90,82 +90,21 @@ func (p *Pool) session(ctx context.Context, name string) (*Session, error) {
 	return p.sessions[name], nil
 }
 
-// Listing is one kind of list from several servers.
-type Listing struct {
-	Sources []catalog.Source
-	// Gaps say, a server each, why its list is missing or may be old.
-	Gaps []string
-}
-
-// List starts no server for the caller. With only, it covers just that one.
-func (p *Pool) List(ctx context.Context, caller Caller, kind catalog.Kind, only string) (Listing, error) {
-	servers, err := p.shelf.Servers(ctx)
-	if err != nil {
-		return Listing{}, err
-	}
-	if only != "" {
-		server, offered := find(servers, only)
-		if !offered {
-			return Listing{}, fault.New(fault.NotFound, "no server is named %.100q; there are: %s", only, Names(servers))
-		}
-		servers = []registry.Server{server}
-	}
-	var listing Listing
-	for i, cached := range p.shelf.Catalogs(ctx, servers, true) {
-		name := servers[i].Name
-		list := p.liveList(ctx, caller, name, kind)
-		switch {
-		case list != nil:
-		case cached == nil:
-			listing.Gaps = append(listing.Gaps, name+" is still starting: search again shortly")
-			continue
-		default:
-			if list = cached.Lists[kind]; cached.Problem != "" {
-				reason, _, _ := strings.Cut(cached.Problem, "\n")
-				listing.Gaps = append(listing.Gaps, reason)
-			}
-		}
-		listing.Sources = append(listing.Sources, catalog.Source{Server: name, List: list})
-	}
-	return listing, nil
-}
-
-func (p *Pool) liveList(ctx context.Context, caller Caller, name string, kind catalog.Kind) *catalog.List {
-	p.mu.Lock()
-	session := p.sessions[name]
-	p.mu.Unlock()
-	if session == nil || session.Outdated(ctx) || session.running() == nil {
-		return nil
-	}
-	list, _ := session.List(ctx, caller, kind)
-	return list
-}
-
-// Names joins the names of servers, briefly.
-func Names(servers []registry.Server) string {
-	const most = 40
-	var names []string
-	for _, server := range servers[:min(len(servers), most)] {
-		names = append(names, server.Name)
-	}
-	if len(servers) > most {
-		names = append(names, fmt.Sprintf("and %d more", len(servers)-most))
-	}
-	return strings.Join(names, ", ")
-}
-
-// Search ranks the tools of a listing.
-func (p *Pool) Search(listing Listing, query string, limit int) ([]catalog.Tool, error) {
-	return p.shelf.hub.Cache().Search(listing.Sources, query, limit, func(catalog.Tool) bool { return true })
-}
-
 // Describe returns a tool by its full name, without starting its server.
 func (p *Pool) Describe(ctx context.Context, caller Caller, name string) (catalog.Tool, error) {
 	server, tool, _ := strings.Cut(name, "_")
-	listing, _ := p.List(ctx, caller, catalog.Tools, server)
+	listing, err := p.List(ctx, caller, catalog.Tools, server)
+	if err != nil && fault.CodeOf(err) != fault.NotFound {
+		return catalog.Tool{}, err
+	}
 	for _, source := range listing.Sources {
-		if item := source.Find(tool); item != nil && source.Server == server {
-			return catalog.Tool{Server: server, Item: item}, nil
+		found := catalog.Tool{Server: server, Item: source.Find(tool)}
+		switch {
+		case found.Item == nil || source.Server != server:
+		case listing.visible(found):
+			return found, nil
+		case listing.decide(found).Action == policy.Unreviewed:
+			return catalog.Tool{}, fault.New(fault.Denied, "%s", awaitingReview(server, 1))
 		}
 	}
 	if len(listing.Gaps) > 0 && server != "" {
@@ -179,7 +118,7 @@ func (p *Pool) noTool(ctx context.Context, caller Caller, name string) error {
 	if err != nil {
 		return err
 	}
-	if nearest, found := catalog.Nearest(listing.Sources, name, func(catalog.Tool) bool { return true }); found {
+	if nearest, found := catalog.Nearest(listing.Sources, name, listing.visible); found {
 		return fault.New(fault.NotFound, "no tool is named %.100q. The nearest is:\n%s %s", name, nearest.FullName(), nearest.Line())
 	}
 	return fault.New(fault.NotFound, "no tool is named %.100q: find its name with search_tools", name)
@@ -192,24 +131,21 @@ func (p *Pool) Call(ctx context.Context, caller Caller, name string, params rpc.
 	if err != nil {
 		return nil, err
 	}
-	var item *catalog.Item
-	if session != nil {
-		// The running server's list, not the cache: an old schema must not refuse a good call.
-		tools, err := session.List(ctx, caller, catalog.Tools)
-		if err != nil {
-			return nil, err
-		}
-		item = tools.Find(tool)
-	}
-	if item == nil {
+	if session == nil || tool == "" {
 		return nil, p.noTool(ctx, caller, name)
 	}
-	if err := item.Check(params.Get("arguments")); err != nil {
-		return nil, fault.New(fault.Invalid, "%v. The input schema of %s:\n%s", err, name, item.InputSchema())
-	}
-	result, err := session.Request(ctx, caller, "tools/call", params.With("name", rpc.String(tool)))
-	if err != nil {
-		return nil, forModel(err, catalog.Tool{Server: server, Item: item})
+	called := catalog.Tool{Server: server}
+	result, err := session.callTool(ctx, caller, params.With("name", rpc.String(tool)), func(item *catalog.Item) error {
+		called.Item = item
+		if err := item.Check(params.Get("arguments")); err != nil {
+			return fault.New(fault.Invalid, "%v. The input schema of %s:\n%s", err, name, item.InputSchema())
+		}
+		return nil
+	})
+	if errors.Is(err, errNoTool) {
+		return nil, p.noTool(ctx, caller, name)
+	} else if err != nil {
+		return nil, forModel(err, called)
 	}
 	p.noteLinks(server, result)
 	return result, nil

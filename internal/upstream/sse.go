@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/url"
 
+	"github.com/quiver/quiver/internal/netguard"
 	"github.com/quiver/quiver/internal/rpc"
 )
 
@@ -28,10 +29,10 @@ func openSSE(ctx context.Context, c *conn) (transport, error) {
 	if err != nil {
 		return nil, cmp.Or(context.Cause(ctx), err)
 	}
-	events := bufio.NewReader(response.Body)
+	events, limit := bufio.NewReader(response.Body), c.launch.limits.MaxResponseBytes
 	var endpoint *url.URL
 	if err = checkStatus(response); err == nil {
-		endpoint, err = readEndpoint(events, request.URL)
+		endpoint, err = readEndpoint(events, request.URL, limit)
 	}
 	if err != nil {
 		stop()
@@ -45,13 +46,14 @@ func openSSE(ctx context.Context, c *conn) (transport, error) {
 	go func() {
 		defer stop()
 		for {
-			name, data, err := readEvent(events)
+			name, data, err := readEvent(events, limit)
 			if err != nil {
-				if !errors.Is(err, rpc.ErrTooLarge) {
-					err = errors.New("its event stream ended")
+				reason := errors.New("its event stream ended")
+				if errors.Is(err, rpc.ErrTooLarge) {
+					reason = c.tooLarge()
 				}
 				c.retire()
-				d.pending.Fail(err)
+				d.pending.Fail(reason)
 				return
 			}
 			if name == "" || name == "message" {
@@ -62,9 +64,9 @@ func openSSE(ctx context.Context, c *conn) (transport, error) {
 	return d, nil
 }
 
-func readEndpoint(events *bufio.Reader, base *url.URL) (*url.URL, error) {
+func readEndpoint(events *bufio.Reader, base *url.URL, limit int) (*url.URL, error) {
 	for {
-		name, data, err := readEvent(events)
+		name, data, err := readEvent(events, limit)
 		if err != nil {
 			return nil, errors.New("it is not an SSE server: its stream named no endpoint")
 		}
@@ -72,7 +74,7 @@ func readEndpoint(events *bufio.Reader, base *url.URL) (*url.URL, error) {
 			continue
 		}
 		endpoint, err := base.Parse(string(bytes.TrimSpace(data)))
-		if err != nil || endpoint.Scheme != base.Scheme || endpoint.Host != base.Host {
+		if err != nil || netguard.Origin(endpoint) != netguard.Origin(base) {
 			return nil, errors.New("its stream named an endpoint on another origin")
 		}
 		return endpoint, nil
@@ -80,9 +82,9 @@ func readEndpoint(events *bufio.Reader, base *url.URL) (*url.URL, error) {
 }
 
 // readEvent returns the next server-sent event that has data.
-func readEvent(events *bufio.Reader) (name string, data []byte, err error) {
-	for len(data) <= rpc.MaxMessageBytes {
-		line, err := rpc.ReadLine(events)
+func readEvent(events *bufio.Reader, limit int) (name string, data []byte, err error) {
+	for len(data) <= limit {
+		line, err := rpc.ReadLine(events, limit)
 		if err != nil {
 			return "", nil, err
 		}

@@ -102,7 +102,7 @@ func writer(stdin *os.File, c *conn, stop func()) func(context.Context, []byte) 
 
 func (d *duplex) readLines(stdout io.Reader) error {
 	for reader := bufio.NewReaderSize(stdout, 64<<10); ; {
-		line, err := rpc.ReadLine(reader)
+		line, err := rpc.ReadLine(reader, rpc.MaxMessageBytes)
 		if err != nil {
 			return err
 		}

@@ -33,7 +33,7 @@ func openStreamable(c *conn) (transport, error) {
 		mcptransport.WithHTTPBasicClient(s.client),
 		mcptransport.WithContinuousListening(),
 		mcptransport.WithContinuousListeningBackoff(time.Second, time.Minute),
-		mcptransport.WithHTTPMaxMessageBytes(rpc.MaxMessageBytes),
+		mcptransport.WithHTTPMaxMessageBytes(int64(c.launch.limits.MaxResponseBytes)),
 		mcptransport.WithHTTPLogger(slog.New(slog.DiscardHandler)),
 	)
 	if err != nil {
@@ -69,6 +69,8 @@ func (s *streamable) request(ctx context.Context, message rpc.Message, header ht
 		return nil, context.Cause(ctx)
 	case errors.Is(err, mcptransport.ErrSessionTerminated):
 		return nil, rpc.NotSent(errors.New("it answered HTTP 404: its session has expired, or the URL is wrong"))
+	case errors.Is(err, mcptransport.ErrMessageTooLarge):
+		return nil, s.conn.tooLarge()
 	case err != nil:
 		return nil, err
 	case response.Error != nil:

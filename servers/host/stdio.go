@@ -71,10 +71,11 @@ func ServeStream(ctx context.Context, handler Handler, in io.Reader, out io.Writ
 
 func readFrames(conn *Conn, in io.Reader, back stream) error {
 	for reader := bufio.NewReaderSize(in, 64<<10); ; {
-		line, err := rpc.ReadLine(reader)
+		line, err := rpc.ReadLine(reader, rpc.MaxMessageBytes)
 		switch {
 		case errors.Is(err, rpc.ErrTooLarge):
 			back.finish(rpc.Message{Error: rpc.Errorf(rpc.CodeInvalidRequest, "%v", err)})
+			rpc.SkipLine(reader)
 		case errors.Is(err, io.EOF):
 			return nil
 		case err != nil:

@@ -52,6 +52,8 @@ type client struct {
 	*quivertest.Wire
 	t        *testing.T
 	revision string
+	// elicit, if set, answers elicitations.
+	elicit func(params rpc.Object) string
 }
 
 func (o *owner) connect(revision string, args ...string) *client {
@@ -66,7 +68,7 @@ func (o *owner) connect(revision string, args ...string) *client {
 			o.t.Fatal(err)
 		}
 	}
-	return &client{w, o.t, revision}
+	return &client{Wire: w, t: o.t, revision: revision}
 }
 
 func (o *owner) lazy() *client { return o.connect("2025-11-25", "lazy-mcp") }
@@ -90,7 +92,12 @@ func (c *client) next() rpc.Message {
 	return message
 }
 
-func answerTo(method string) json.RawMessage { return []byte(`{"answered":"` + method + `"}`) }
+func (c *client) answer(question rpc.Object) json.RawMessage {
+	if c.elicit != nil && question.Text("method") == "elicitation/create" {
+		return []byte(c.elicit(question.Object("params")))
+	}
+	return []byte(`{"answered":"` + question.Text("method") + `"}`)
+}
 
 func (c *client) request(method, params string) (json.RawMessage, error) {
 	c.t.Helper()
@@ -100,7 +107,7 @@ func (c *client) request(method, params string) (json.RawMessage, error) {
 		result := rpc.Split(message.Result)
 		switch {
 		case message.IsRequest():
-			_ = c.Send(string(rpc.Message{ID: message.ID, Result: answerTo(message.Method)}.JSON()))
+			_ = c.Send(string(rpc.Message{ID: message.ID, Result: c.answer(rpc.Split(message.JSON()))}.JSON()))
 		case string(message.ID) != `"r"`:
 			c.Heard = append(c.Heard, message)
 		case result.Text("resultType") == "input_required":
@@ -109,7 +116,7 @@ func (c *client) request(method, params string) (json.RawMessage, error) {
 			}
 			var answers rpc.Object
 			for _, question := range result.Object("inputRequests") {
-				answers = answers.With(question.Key, answerTo(rpc.Split(question.Value).Text("method")))
+				answers = answers.With(question.Key, c.answer(rpc.Split(question.Value)))
 			}
 			c.send(`"r"`, method, string(rpc.Split([]byte(params)).With("inputResponses", answers.JSON()).With("requestState", result.Get("requestState")).JSON()))
 		default:

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -15,7 +16,7 @@ import (
 func (o *owner) serveOverHTTP(from, name, transport string) {
 	o.t.Helper()
 	cmd := o.Command("proxy-mcp", from, "--transport", transport)
-	cmd.Env = append(cmd.Env[:len(cmd.Env):len(cmd.Env)], "QUIVER_TOKEN=marker-token")
+	cmd.Env = append(slices.Clip(cmd.Env), "QUIVER_TOKEN=marker-token")
 	stderr, _ := cmd.StderrPipe()
 	if err := cmd.Start(); err != nil {
 		o.t.Fatal(err)
@@ -26,6 +27,7 @@ func (o *owner) serveOverHTTP(from, name, transport string) {
 	if _, stderr, err := o.Try("Bearer marker-token", "mcp", "add", name, "--url", regexp.MustCompile(`http\S+`).FindString(line), "--secret", "Authorization"); err != nil {
 		o.t.Fatal(err, stderr)
 	}
+	o.Agree("mcp", "rule", name+"_*", "allow")
 }
 
 func TestEverythingIsRelayedBetweenAnyTwoRevisions(t *testing.T) {

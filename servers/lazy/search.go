@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/quiver/quiver/internal/upstream"
 	"github.com/quiver/quiver/internal/upstream/catalog"
 	"github.com/quiver/quiver/servers/toolkit"
 )
@@ -52,15 +53,16 @@ func (g *gateway) searchTools() toolkit.Tool {
 				lines = []string{"No tool matches. Try other words, or no query for a list of all."}
 			}
 		case in.Server != "" && len(listing.Sources) == 1:
-			lines = serverTools(listing.Sources[0], cmp.Or(limit, defaultListed))
+			lines = serverTools(in.Server, listing.Tools(listing.Sources[0]), cmp.Or(limit, defaultListed))
 		default:
-			lines = inventory(listing.Sources)
+			lines = inventory(listing)
 		}
-		for _, gap := range listing.Gaps[:min(len(listing.Gaps), maxGaps)] {
+		gaps := append(listing.Held(), listing.Gaps...)
+		for _, gap := range gaps[:min(len(gaps), maxGaps)] {
 			lines = append(lines, "("+gap+")")
 		}
-		if more := len(listing.Gaps) - maxGaps; more > 0 {
-			lines = append(lines, fmt.Sprintf("(%d more servers are unavailable)", more))
+		if more := len(gaps) - maxGaps; more > 0 {
+			lines = append(lines, fmt.Sprintf("(%d more servers are unavailable or await review)", more))
 		}
 		return strings.Join(lines, "\n"), nil
 	})
@@ -73,26 +75,24 @@ func toolLines(tools []catalog.Tool) (lines []string) {
 	return lines
 }
 
-func serverTools(source catalog.Source, limit int) []string {
-	var tools []catalog.Tool
-	for _, item := range source.Items[:min(len(source.Items), limit)] {
-		tools = append(tools, catalog.Tool{Server: source.Server, Item: item})
-	}
-	lines := toolLines(tools)
-	if more := len(source.Items) - limit; more > 0 {
+func serverTools(server string, tools []catalog.Tool, limit int) []string {
+	lines := toolLines(tools[:min(len(tools), limit)])
+	if more := len(tools) - limit; more > 0 {
 		lines = append(lines, fmt.Sprintf("(%d more: give a query, or a limit up to %d)", more, maxLines))
 	} else if len(lines) == 0 {
-		lines = append(lines, source.Server+" has no tools.")
+		lines = append(lines, server+" offers no tools.")
 	}
 	return lines
 }
 
 // inventory gives a line for each server, with as many of its tools' names as its share allows.
-func inventory(sources []catalog.Source) []string {
+func inventory(listing upstream.Listing) []string {
+	sources := listing.Sources
 	var lines []string
 	for _, source := range sources[:min(len(sources), maxInventory)] {
-		line, room := fmt.Sprintf("%s (%d)", source.Server, len(source.Items)), inventoryBytes/len(sources)
-		for i, item := range source.Items {
+		tools := listing.Tools(source)
+		line, room := fmt.Sprintf("%s (%d)", source.Server, len(tools)), inventoryBytes/len(sources)
+		for i, item := range tools {
 			separator := ", "
 			if i == 0 {
 				separator = ": "

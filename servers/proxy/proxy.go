@@ -72,11 +72,9 @@ func (s *Server) Handle(ctx context.Context, request *host.Request) (json.RawMes
 	case request.Method == "initialize" || request.Method == "server/discover":
 		hello, err := session.Hello(ctx, request)
 		return s.greeting(request, hello), err
-	case request.Method == "tools/list":
-		return session.Tools(ctx, request, request.Params)
 	}
 	result, err := session.Request(ctx, request, request.Method, request.Params)
-	if code := fault.CodeOf(err); request.Method == "tools/call" && err != nil && code != fault.Internal {
+	if code := fault.CodeOf(err); request.Method == "tools/call" && err != nil && code != fault.Internal && code != fault.NotFound {
 		return toolkit.ErrorResult(err.Error()), nil
 	}
 	return result, err

@@ -16,7 +16,7 @@ import (
 )
 
 // format changes with the layout of a cached file, or with what a tool is indexed by.
-const format = 1
+const format = 2
 
 // Catalog is all that one server offered when it was last asked.
 type Catalog struct {
@@ -43,7 +43,7 @@ func Empty() *Catalog {
 // Cache is a folder with, for each server, NAME.list and its search index.
 //
 // NAME.list is a CRC of the rest, a header, and then a line for each item: its
-// name, a tab and its JSON. Reading it decodes only the header, so thousands of
+// name, its digest and its JSON, between tabs. Reading it decodes only the header, so thousands of
 // tools load in milliseconds.
 type Cache struct {
 	Dir string
@@ -93,8 +93,9 @@ func (c Cache) Load(server string, held *Catalog) *Catalog {
 	for kind, size := range h.Sizes {
 		list, items := &List{Digest: size.Digest, Skipped: size.Skipped}, make([]Item, size.Count)
 		for i := range items {
-			name, raw, _ := bytes.Cut(line(), []byte("\t"))
-			items[i].Name, items[i].Raw = string(name), raw
+			name, rest, _ := bytes.Cut(line(), []byte("\t"))
+			digest, raw, _ := bytes.Cut(rest, []byte("\t"))
+			items[i].Name, items[i].Digest, items[i].Raw = string(name), string(digest), raw
 			list.Items = append(list.Items, &items[i])
 		}
 		h.Lists[kind] = list
@@ -109,7 +110,7 @@ func (c Cache) Save(server string, catalog *Catalog) error {
 	for kind, list := range catalog.Lists {
 		h.Sizes[kind] = listHeader{len(list.Items), list.Skipped, list.Digest}
 		for _, item := range list.Items {
-			fmt.Fprintf(&lines, "%s\t%s\n", item.Name, item.Raw)
+			fmt.Fprintf(&lines, "%s\t%s\t%s\n", item.Name, item.Digest, item.Raw)
 		}
 	}
 	tools := catalog.Lists[Tools]

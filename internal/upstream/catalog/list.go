@@ -3,6 +3,7 @@
 package catalog
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
@@ -56,6 +57,8 @@ func (w Wire) Changed() string { return "notifications/" + w.Capability + "/list
 type Item struct {
 	Name string
 	Raw  json.RawMessage
+	// Digest identifies a tool's Definition.
+	Digest string
 
 	compile sync.Once
 	input   *schema.Schema
@@ -68,7 +71,31 @@ func NewItem(kind Kind, raw json.RawMessage) *Item {
 	if name == "" || strings.ContainsFunc(name, unicode.IsControl) || input != nil && input[0] != '{' {
 		return nil
 	}
-	return &Item{Name: name, Raw: raw}
+	item := &Item{Name: name, Raw: raw}
+	if kind == Tools {
+		sum := sha256.Sum256(item.Definition())
+		item.Digest = hex.EncodeToString(sum[:16])
+	}
+	return item
+}
+
+// Definition is what a pin holds a tool to: its descriptions and schemas, in one
+// spelling. Annotations are left out, because some servers send them only sometimes.
+// Stored pins depend on these bytes.
+func (i *Item) Definition() json.RawMessage {
+	tool, kept := rpc.Split(i.Raw), rpc.Object{}
+	for _, key := range []string{"title", "description", "inputSchema", "outputSchema"} {
+		kept = kept.With(key, tool.Get(key))
+	}
+	return rpc.Canonical(kept.JSON(), func(member rpc.Member) json.RawMessage {
+		switch {
+		case member.Key == "description" && member.Value[0] == '"':
+			return rpc.String(strings.Join(strings.Fields(rpc.Text(member.Value)), " "))
+		case member.Key == "required" && member.Value[0] == '[':
+			return rpc.Array(slices.SortedFunc(slices.Values(rpc.Elements(member.Value)), func(a, b json.RawMessage) int { return bytes.Compare(a, b) }))
+		}
+		return member.Value
+	})
 }
 
 // InputSchema returns a tool's schema, or nil.
@@ -90,36 +117,35 @@ func (i *Item) IsApp() bool {
 	return meta.Object("ui").Get("resourceUri") != nil || meta.Get("ui/resourceUri") != nil
 }
 
-// MaxItems bounds each list of one server.
-const MaxItems = 20_000
-
-// Collect reads every page of a list through request. A malformed entry gives a nil item.
-func Collect(kind Kind, request func(method string, params rpc.Object) (json.RawMessage, error)) (items []*Item, err error) {
+// Collect reads every page of a list through request, up to limit entries.
+func Collect(kind Kind, limit int, request func(method string, params rpc.Object) (json.RawMessage, error)) (entries []json.RawMessage, err error) {
 	for params, seen := (rpc.Object{}), map[string]bool{}; ; {
 		raw, err := request(kind.Wire().Method, params)
 		if err != nil {
 			return nil, err
 		}
 		page := rpc.Split(raw)
-		for _, element := range rpc.Elements(page.Get(kind.Wire().Member)) {
-			items = append(items, NewItem(kind, element))
-		}
-		if len(items) > MaxItems {
-			return nil, fmt.Errorf("it lists more than the limit of %d", MaxItems)
+		if entries = append(entries, rpc.Elements(page.Get(kind.Wire().Member))...); len(entries) > limit {
+			return nil, TooMany(limit)
 		}
 		cursor := page.Text("nextCursor")
 		if cursor == "" || seen[cursor] {
-			return items, nil
+			return entries, nil
 		}
 		params, seen[cursor] = params.With("cursor", page.Get("nextCursor")), true
 	}
+}
+
+// TooMany is the error for a list that is longer than limit.
+func TooMany(limit int) error {
+	return fmt.Errorf("it lists more than the limit of %d (`quiver mcp settings max-tools`)", limit)
 }
 
 // List is an immutable list of items with distinct names.
 type List struct {
 	Items  []*Item
 	Digest string
-	// Skipped counts the entries that were malformed.
+	// Skipped counts the entries that were malformed or past a limit.
 	Skipped int
 
 	naming sync.Once

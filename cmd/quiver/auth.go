@@ -1,0 +1,278 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/url"
+	"os"
+	"os/exec"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/quiver/quiver/internal/fault"
+	"github.com/quiver/quiver/internal/registry"
+	"github.com/quiver/quiver/internal/upstream/oauth"
+	"github.com/quiver/quiver/servers/host"
+)
+
+const (
+	// registeredPort is for a client whose redirect was fixed when it was registered.
+	registeredPort = 7421
+	signInPatience = 10 * time.Minute
+)
+
+type authFlags struct {
+	given                                        registry.OAuth
+	askSecret, noBrowser, status, logout, asJSON bool
+}
+
+func authCommand(a *app) *cobra.Command {
+	var f authFlags
+	cmd := &cobra.Command{
+		Use: "auth [NAME]", Short: "Sign in to a remote server once, for every agent", Args: takes(0, 1),
+		Long: "Sign in to a remote server once, for every agent. Without NAME, show every sign-in.\n\nThe client's id, secret, scope, metadata URL, issuer and port are remembered.",
+	}
+	cmd.RunE = a.run(func(ctx context.Context, args []string) error {
+		switch {
+		case len(args) == 0 && f.logout:
+			return errors.New("--logout needs the server's name")
+		case len(args) == 0 || f.status:
+			return a.printSignIns(ctx, args, f.asJSON)
+		case f.logout:
+			return a.signOut(ctx, args[0])
+		}
+		server, err := a.saveClient(ctx, args[0], &f, cmd.Flags())
+		if err != nil {
+			return err
+		}
+		return a.signIn(ctx, server, !f.noBrowser)
+	})
+	flags := cmd.Flags()
+	flags.StringVar(&f.given.ClientID, "client-id", "", "the id of a client that you have registered")
+	flags.BoolVar(&f.askSecret, "client-secret", false, "read that client's secret from a hidden prompt or stdin")
+	flags.StringVar(&f.given.MetadataURL, "client-metadata-url", "", "the HTTPS URL of a client metadata document")
+	flags.StringVar(&f.given.Scope, "scope", "", "the scopes to ask for, between spaces")
+	flags.StringVar(&f.given.Issuer, "issuer", "", "the authorization server to use; its host may then be private")
+	flags.IntVar(&f.given.CallbackPort, "callback-port", 0, "the port in http://127.0.0.1:PORT/callback (7421 for a client of your own)")
+	flags.BoolVar(&f.noBrowser, "no-browser", false, "only print the URL")
+	flags.BoolVar(&f.status, "status", false, "show the sign-in")
+	flags.BoolVar(&f.logout, "logout", false, "delete the tokens")
+	return jsonFlag(cmd, &f.asJSON)
+}
+
+func (a *app) saveClient(ctx context.Context, name string, f *authFlags, flags *pflag.FlagSet) (server registry.Server, err error) {
+	if server, err = a.registry.Server(ctx, name); err == nil {
+		_, err = a.hub("").Account(ctx, server)
+	}
+	var secret string
+	if err == nil && f.askSecret {
+		secret, err = readSecretLine(ctx, "the client's secret")
+	}
+	if err != nil {
+		return server, err
+	}
+	return a.registry.Edit(ctx, a.vault, name, func(d *registry.Draft) error {
+		if flags.Changed("client-id") && f.given.ClientID != d.OAuth.ClientID {
+			d.OAuth.ClientID, d.OAuth.ClientSecret, d.OAuth.BoundIssuer = f.given.ClientID, "", ""
+		}
+		if secret != "" {
+			d.SetClientSecret(secret)
+		}
+		flags.Visit(func(flag *pflag.Flag) {
+			switch flag.Name {
+			case "client-metadata-url":
+				d.OAuth.MetadataURL = f.given.MetadataURL
+			case "scope":
+				d.OAuth.Scope = f.given.Scope
+			case "issuer":
+				d.OAuth.Issuer = f.given.Issuer
+			case "callback-port":
+				d.OAuth.CallbackPort = f.given.CallbackPort
+			}
+		})
+		return nil
+	})
+}
+
+// readSecretLine leaves the rest of stdin for the pasted redirect.
+func readSecretLine(ctx context.Context, label string) (secret string, err error) {
+	if onTerminal() {
+		secret, err = readSecret(ctx, label, true)
+	} else {
+		secret, _ = readLine(ctx)
+	}
+	if secret = strings.TrimSpace(secret); err == nil && secret == "" {
+		err = errors.New("no value for " + label)
+	}
+	return secret, err
+}
+
+func (a *app) signIn(ctx context.Context, server registry.Server, browse bool) error {
+	port := server.OAuth.CallbackPort
+	if port == 0 && server.OAuth.ClientID+server.OAuth.MetadataURL != "" {
+		port = registeredPort
+	}
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:"+strconv.Itoa(port))
+	if err != nil {
+		return fmt.Errorf("%w; choose another port with --callback-port", err)
+	}
+	defer listener.Close()
+	hub := a.hub("")
+	attempt, err := hub.BeginSignIn(ctx, server, "http://"+listener.Addr().String()+"/callback")
+	if err == nil {
+		say("To sign in to %s, open:\n\n%s\n\nIf the browser is on another machine, its last page will not load: paste that page's address here.", server.Name, visible(attempt.URL))
+		if browse {
+			openBrowser(attempt.URL)
+		}
+		var query url.Values
+		if query, err = awaitRedirect(ctx, listener, attempt); err == nil {
+			_, err = hub.FinishSignIn(ctx, server.Name, attempt, query)
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("cannot sign in to %s: %s", server.Name, visible(err.Error()))
+	}
+	say("Signed in to %s.", server.Name)
+	if server, err = a.registry.Server(ctx, server.Name); err != nil {
+		return err
+	}
+	if _, err := a.catalogue(ctx, server); err != nil {
+		say("%s", visible(err.Error()))
+	}
+	if err := a.syncAll(ctx); err != nil {
+		return err
+	}
+	return a.offerReview(ctx, server)
+}
+
+func openBrowser(address string) {
+	program := os.Getenv("BROWSER")
+	switch {
+	case program != "":
+	case os.Getenv("SSH_CONNECTION") != "":
+		return
+	case runtime.GOOS == "darwin":
+		program = "open"
+	case os.Getenv("DISPLAY")+os.Getenv("WAYLAND_DISPLAY") != "":
+		program = "xdg-open"
+	default:
+		return
+	}
+	// The URL is on the screen if this fails.
+	_ = exec.Command(program, address).Start()
+}
+
+// awaitRedirect takes the browser's return from the callback port, or pasted on stdin.
+func awaitRedirect(ctx context.Context, listener net.Listener, attempt *oauth.Attempt) (url.Values, error) {
+	ctx, stop := context.WithTimeout(ctx, signInPatience)
+	var waiting sync.WaitGroup
+	defer waiting.Wait()
+	defer stop()
+	arrived := make(chan url.Values, 1)
+	take := func(query url.Values) bool {
+		if attempt.Expects(query) {
+			select {
+			case arrived <- query:
+			default:
+			}
+		}
+		return attempt.Expects(query)
+	}
+	waiting.Go(func() {
+		_ = host.Serve(ctx, listener, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if take(r.URL.Query()) {
+				fmt.Fprintln(w, "Quiver has the answer. Go back to the terminal.")
+			} else {
+				http.Error(w, "This is not the sign-in that Quiver is waiting for.", http.StatusBadRequest)
+			}
+		}))
+	})
+	waiting.Go(func() {
+		for line, err := readLine(ctx); err == nil || line != ""; line, err = readLine(ctx) {
+			if pasted, err := url.Parse(strings.Trim(line, " \t\r\n\"'<>")); err == nil && take(pasted.Query()) {
+				return
+			}
+			say("That is not this sign-in's address. It starts with http://%s/callback? and has code= and state=.", listener.Addr())
+		}
+	})
+	select {
+	case query := <-arrived:
+		return query, nil
+	case <-ctx.Done():
+		return nil, errors.New("the browser did not come back")
+	}
+}
+
+func (a *app) signOut(ctx context.Context, name string) error {
+	if _, err := a.registry.Server(ctx, name); err != nil {
+		return err
+	}
+	had, err := a.hub("").SignOut(ctx, name)
+	if err == nil && had {
+		say("Signed out of %s.", name)
+	} else if err == nil {
+		say("You were not signed in to %s.", name)
+	}
+	return err
+}
+
+type signInStatus struct {
+	Server string    `json:"server"`
+	State  string    `json:"state"`
+	Issuer string    `json:"issuer,omitempty"`
+	Scopes []string  `json:"scopes,omitempty"`
+	Expiry time.Time `json:"token_expires,omitzero"`
+}
+
+func (a *app) printSignIns(ctx context.Context, names []string, asJSON bool) error {
+	servers, err := a.registry.Servers(ctx)
+	servers = slices.DeleteFunc(servers, func(s registry.Server) bool { return s.Transport == registry.Stdio })
+	if len(names) == 1 {
+		servers = make([]registry.Server, 1)
+		servers[0], err = a.registry.Server(ctx, names[0])
+	}
+	if err != nil {
+		return err
+	}
+	statuses, rows := []signInStatus{}, [][]string{{"NAME", "STATE", "ISSUER", "SCOPES"}}
+	for _, server := range servers {
+		status := a.signInOf(ctx, server)
+		statuses, rows = append(statuses, status), append(rows, []string{status.Server, status.State, status.Issuer, strings.Join(status.Scopes, " ")})
+	}
+	if asJSON {
+		return printJSON(statuses)
+	}
+	return printTable(rows)
+}
+
+func (a *app) signInOf(ctx context.Context, server registry.Server) signInStatus {
+	account, err := a.hub("").Account(ctx, server)
+	if fault.CodeOf(err) == fault.Invalid {
+		return signInStatus{Server: server.Name, State: "no OAuth"}
+	}
+	var grant *oauth.Grant
+	if err == nil {
+		grant, err = account.Grant(ctx)
+	}
+	switch {
+	case err != nil:
+		return signInStatus{Server: server.Name, State: "unknown: " + err.Error()}
+	case grant == nil:
+		return signInStatus{Server: server.Name, State: "signed out"}
+	}
+	status := signInStatus{server.Name, "signed in", grant.Issuer, grant.Scopes, grant.Expiry}
+	if grant.Rejected || grant.Refresh == "" && !grant.Expiry.IsZero() && time.Now().After(grant.Expiry) {
+		status.State = "expired"
+	}
+	return status
+}

@@ -1,0 +1,50 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/quiver/quiver/internal/display"
+	"github.com/quiver/quiver/internal/policy"
+	"github.com/quiver/quiver/internal/upstream/catalog"
+)
+
+func logCommand(a *app) *cobra.Command {
+	var (
+		asJSON bool
+		limit  int
+		agent  string
+	)
+	cmd := &cobra.Command{
+		Use: "log [NAME]", Short: "Show who called which tool, and what was decided", Args: takes(0, 1),
+		RunE: a.run(func(_ context.Context, args []string) error {
+			entries, err := a.log.Read(limit, func(e policy.Entry) bool {
+				return (len(args) == 0 || e.Server == args[0]) && (agent == "" || e.Agent == agent)
+			})
+			switch {
+			case err != nil:
+				return err
+			case asJSON:
+				return printJSON(entries)
+			case len(entries) == 0:
+				say("No calls are recorded.")
+				return nil
+			}
+			rows := [][]string{{"TIME", "AGENT", "TOOL", "DECISION", "OUTCOME", "TOOK"}}
+			for _, e := range entries {
+				rows = append(rows, []string{
+					e.Time.Local().Format(time.DateTime), display.Line(e.Agent), display.Line(catalog.FullName(e.Server, e.Tool)),
+					e.Decision, cmp.Or(e.Outcome, "-"), fmt.Sprintf("%.1f ms", e.Millis),
+				})
+			}
+			return printTable(rows)
+		}),
+	}
+	cmd.Flags().IntVarP(&limit, "limit", "n", 50, "how many of the latest calls to show")
+	cmd.Flags().StringVar(&agent, "agent", "", "only this agent's calls")
+	return jsonFlag(cmd, &asJSON)
+}

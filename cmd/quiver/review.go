@@ -1,0 +1,144 @@
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/aymanbagabas/go-udiff"
+	"github.com/spf13/cobra"
+
+	"github.com/quiver/quiver/internal/display"
+	"github.com/quiver/quiver/internal/policy"
+	"github.com/quiver/quiver/internal/registry"
+	"github.com/quiver/quiver/internal/rpc"
+	"github.com/quiver/quiver/internal/upstream/catalog"
+)
+
+func reviewCommand(a *app) *cobra.Command {
+	return &cobra.Command{
+		Use: "review NAME [TOOL...]", Short: "See a server's new, changed and switched-off tools, and accept them", Args: cobra.MinimumNArgs(1),
+		RunE: a.run(func(ctx context.Context, args []string) error {
+			server, err := a.registry.Server(ctx, args[0])
+			if err != nil {
+				return err
+			} else if server.Builtin {
+				return fmt.Errorf("%s is built in, and needs no review", server.Name)
+			}
+			listed, err := a.hub("").Survey(ctx, server)
+			if err != nil {
+				return errors.New(visible(err.Error()))
+			}
+			return a.review(ctx, server, listed.Lists[catalog.Tools], args[1:])
+		}),
+	}
+}
+
+func (a *app) review(ctx context.Context, server registry.Server, tools *catalog.List, only []string) error {
+	for _, name := range only {
+		if tools.Find(name) == nil {
+			return fmt.Errorf("%s has no tool %q: see `quiver mcp tools %[1]s`", server.Name, name)
+		}
+	}
+	findings, err := a.policy.Findings(ctx, server, tools)
+	if err != nil {
+		return err
+	}
+	findings = slices.DeleteFunc(findings, func(f policy.Finding) bool { return len(only) > 0 && !slices.Contains(only, f.Name) })
+	if len(findings) == 0 {
+		say("%s has nothing to review.", server.Name)
+		return nil
+	}
+	for _, finding := range findings {
+		printFinding(finding)
+	}
+	switch {
+	case server.StartsOff():
+		say("Once enabled, a tool asks on every call, unless you run `quiver mcp rule '%s_*' allow`.", server.Name)
+	case !server.Pinned():
+		say("These are in use already. To hold such changes back, run `quiver mcp edit %s --pin`.", server.Name)
+	}
+	if err := ownerAgrees(ctx, "Accept %s of %s?", count(len(findings), "tool"), server.Name); err != nil {
+		return err
+	}
+	if err := a.policy.Accept(ctx, server.Name, findings); err != nil {
+		return err
+	}
+	say("Accepted.")
+	return nil
+}
+
+// printFinding shows all that a model would read of a tool, since any of it can carry instructions.
+func printFinding(f policy.Finding) {
+	state, details := "off", ""
+	if f.New {
+		state = "new"
+	}
+	if f.Before != nil {
+		state, details = "changed", udiff.Unified("pinned", "now", indented(f.Before), indented(f.Definition()))
+	} else {
+		for _, member := range rpc.Split(f.Definition()) {
+			details += member.Key + ": " + string(member.Value) + "\n"
+		}
+	}
+	if claims := rpc.Split(f.Raw).Get("annotations"); claims != nil {
+		details += "the server claims, unchecked: " + string(claims) + "\n"
+	}
+	fmt.Printf("%s (%s)\n", display.Line(f.Name), state)
+	for line := range strings.Lines(details) {
+		fmt.Println("  " + display.Line(strings.TrimSuffix(line, "\n")))
+	}
+	fmt.Println()
+}
+
+func indented(raw json.RawMessage) string {
+	var out bytes.Buffer
+	_ = json.Indent(&out, raw, "", " ")
+	return out.String() + "\n"
+}
+
+// heldTools counts a server's cataloged tools that await review.
+func (a *app) heldTools(ctx context.Context, server registry.Server, agent string) (held int) {
+	current, err := a.policy.Current(ctx)
+	cached := a.hub(agent).Cache().Load(server.Name, nil)
+	if err != nil || cached == nil {
+		return 0
+	}
+	for _, tool := range cached.Lists[catalog.Tools].Items {
+		if current.Decide(agent, server, tool.Name, tool.Digest).Action == policy.Unreviewed {
+			held++
+		}
+	}
+	return held
+}
+
+// sayHeld reports whether any of a registered server's tools await review, and says so.
+func (a *app) sayHeld(ctx context.Context, name string) bool {
+	server, _ := a.registry.Server(ctx, name)
+	held := a.heldTools(ctx, server, "")
+	if held > 0 {
+		say("Through Quiver, %s keeps %s off until you run `quiver mcp review %[1]s`.", name, count(held, "tool"))
+	}
+	return held > 0
+}
+
+// offerReview follows a step that may have put a remote server behind Quiver.
+func (a *app) offerReview(ctx context.Context, server registry.Server) error {
+	if !server.Enabled || !a.agents().Proxies(ctx, server) || !a.sayHeld(ctx, server.Name) || !onTerminal() {
+		return nil
+	}
+	if yes, err := confirm(ctx, "Review them now?"); !yes {
+		return err
+	}
+	cached := cmp.Or(a.hub("").Cache().Load(server.Name, nil), catalog.Empty())
+	// The step before has succeeded, whatever the owner answers.
+	if err := a.review(ctx, server, cached.Lists[catalog.Tools], nil); !errors.Is(err, errDeclined) {
+		return err
+	}
+	return nil
+}

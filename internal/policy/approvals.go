@@ -1,0 +1,123 @@
+package policy
+
+import (
+	"context"
+	"crypto/rand"
+	"database/sql"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/jmoiron/sqlx"
+
+	"github.com/quiver/quiver/internal/display"
+	"github.com/quiver/quiver/internal/fault"
+)
+
+// Nobody can read more than this before saying yes.
+const (
+	MaxApprovalBytes = 256 << 10
+	maxPending       = 200
+)
+
+// State is the owner's answer to an approval.
+type State string
+
+// The states.
+const (
+	Pending State = "pending"
+	Allowed State = "allowed"
+	Denied  State = "denied"
+)
+
+// Approval is a request to run one call once.
+type Approval struct {
+	ID string `json:"id"`
+	// Binding is a digest of all that the answer holds for: the caller, the
+	// arguments, the tool's definition, the rule and the server's credential.
+	Binding   string `json:"-"`
+	Agent     string `json:"agent"`
+	Server    string `json:"server"`
+	Host      string `json:"host"`
+	Tool      string `json:"tool"`
+	Arguments string `json:"arguments"`
+	State     State  `json:"state"`
+	// Expires is in Unix seconds.
+	Expires int64 `json:"expires"`
+}
+
+// Question is what the owner is shown, wherever they are asked.
+func (a Approval) Question() string {
+	return fmt.Sprintf("Run %s of the server %s (%s) once, for %s, with these arguments?\n%s",
+		display.Line(a.Tool), a.Server, display.Line(a.Host), display.Line(a.Agent), display.Line(a.Arguments))
+}
+
+// Claim returns the approval with a's binding, filing a as pending if there is
+// none. One that has been answered is used up by being returned.
+func (s *Store) Claim(ctx context.Context, a Approval, life time.Duration) (Approval, error) {
+	err := s.writeApprovals(ctx, func(tx *sqlx.Tx) error {
+		err := tx.GetContext(ctx, &a, `SELECT * FROM approvals WHERE binding = ?`, a.Binding)
+		if err == nil && a.State != Pending {
+			_, err = tx.ExecContext(ctx, `DELETE FROM approvals WHERE id = ?`, a.ID)
+		}
+		if !errors.Is(err, sql.ErrNoRows) {
+			return err
+		}
+		var waiting int
+		if err := tx.GetContext(ctx, &waiting, `SELECT count(*) FROM approvals WHERE state = ?`, Pending); err != nil {
+			return err
+		} else if waiting >= maxPending {
+			return fault.New(fault.Unavailable, "%d calls already await the owner's approval: ask them to run `quiver approval list`", waiting)
+		}
+		// Random, so that an id read from an old message cannot name a newer call.
+		a.ID, a.State, a.Expires = strings.ToLower(rand.Text()[:8]), Pending, time.Now().Add(life).Unix()
+		_, err = tx.NamedExecContext(ctx, `INSERT INTO approvals VALUES (:id, :binding, :agent, :server, :host, :tool, :arguments, :state, :expires)`, a)
+		return err
+	})
+	return a, err
+}
+
+func (s *Store) writeApprovals(ctx context.Context, fn func(*sqlx.Tx) error) error {
+	return s.registry.Write(ctx, func(tx *sqlx.Tx) error {
+		if _, err := tx.ExecContext(ctx, `DELETE FROM approvals WHERE expires < ?`, time.Now().Unix()); err != nil {
+			return err
+		}
+		return fn(tx)
+	})
+}
+
+// StateOf returns the state of the approval with a binding, or "" if there is none.
+func (s *Store) StateOf(ctx context.Context, binding string) (state State, err error) {
+	err = sqlx.GetContext(ctx, s.registry.Reader(), &state, `SELECT state FROM approvals WHERE binding = ? AND expires >= ?`, binding, time.Now().Unix())
+	if errors.Is(err, sql.ErrNoRows) {
+		return "", nil
+	}
+	return state, err
+}
+
+// Waiting returns the pending approvals, oldest first.
+func (s *Store) Waiting(ctx context.Context) ([]Approval, error) {
+	waiting := []Approval{}
+	err := sqlx.SelectContext(ctx, s.registry.Reader(), &waiting, `SELECT * FROM approvals WHERE state = ? AND expires >= ? ORDER BY rowid`, Pending, time.Now().Unix())
+	return waiting, err
+}
+
+// Answer records the owner's answer to a pending approval. It lasts for life.
+func (s *Store) Answer(ctx context.Context, id string, answer State, life time.Duration) error {
+	return s.writeApprovals(ctx, func(tx *sqlx.Tx) error {
+		result, err := tx.ExecContext(ctx, `UPDATE approvals SET state = ?, arguments = '', expires = ? WHERE id = ? AND state = ?`, answer, time.Now().Add(life).Unix(), id, Pending)
+		if err != nil {
+			return err
+		}
+		if n, _ := result.RowsAffected(); n == 0 {
+			return NoApproval(id)
+		}
+		return nil
+	})
+}
+
+// NoApproval is the error for an id that is not pending.
+func NoApproval(id string) error {
+	return fault.New(fault.NotFound, "no call %q awaits approval: it was answered or has expired; see `quiver approval list`", id)
+}

@@ -1,0 +1,122 @@
+package policy
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"io/fs"
+	"log/slog"
+	"os"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/quiver/quiver/internal/home"
+	"github.com/quiver/quiver/internal/rpc"
+)
+
+const (
+	// maxLogBytes bounds calls.log, and calls.log.1 which it then becomes.
+	maxLogBytes = 4 << 20
+	// flushDelay keeps the disk off the path of a call. A kill -9 loses at most this much.
+	flushDelay = 10 * time.Millisecond
+)
+
+// Entry is one call. It never holds arguments, results or secrets.
+type Entry struct {
+	Time     time.Time `json:"time"`
+	Agent    string    `json:"agent"`
+	Server   string    `json:"server"`
+	Tool     string    `json:"tool"`
+	Decision string    `json:"decision"`
+	// Outcome is empty if the call did not run.
+	Outcome string  `json:"outcome,omitempty"`
+	Millis  float64 `json:"ms"`
+}
+
+// Log is a file of JSON lines that many processes append to.
+type Log struct {
+	path string
+
+	writing sync.Mutex
+	mu      sync.Mutex
+	queued  []Entry
+}
+
+// NewLog returns the log of a home.
+func NewLog(h *home.Home) *Log { return &Log{path: h.Path("calls.log")} }
+
+// Add queues an entry, which is written a moment later.
+func (l *Log) Add(entry Entry) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.queued = append(l.queued, entry); len(l.queued) == 1 {
+		time.AfterFunc(flushDelay, l.Flush)
+	}
+}
+
+// Flush writes what is queued.
+func (l *Log) Flush() {
+	l.writing.Lock()
+	defer l.writing.Unlock()
+	l.mu.Lock()
+	entries := l.queued
+	l.queued = nil
+	l.mu.Unlock()
+	if len(entries) == 0 {
+		return
+	}
+	// Starting with a newline isolates the half line that a full disk may have left.
+	var lines []byte
+	for _, entry := range entries {
+		lines = append(append(lines, '\n'), rpc.Encode(entry)...)
+	}
+	if err := l.append(lines); err != nil {
+		slog.Error("write the call log", "error", err)
+	}
+}
+
+func (l *Log) append(lines []byte) error {
+	f, err := os.OpenFile(l.path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	if _, err := f.Write(lines); err != nil || !l.isFull() {
+		return err
+	}
+	unlock, err := home.Lock(context.Background(), l.path+".lock")
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	if !l.isFull() {
+		return nil
+	}
+	return os.Rename(l.path, l.path+".1")
+}
+
+func (l *Log) isFull() bool {
+	info, err := os.Stat(l.path)
+	return err == nil && info.Size() > maxLogBytes
+}
+
+// Read returns the last limit entries that keep accepts, oldest first.
+func (l *Log) Read(limit int, keep func(Entry) bool) ([]Entry, error) {
+	entries := []Entry{}
+	for _, path := range []string{l.path, l.path + ".1"} {
+		data, err := os.ReadFile(path)
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return nil, err
+		}
+		for _, line := range slices.Backward(bytes.Split(data, []byte("\n"))) {
+			var entry Entry
+			if len(entries) < limit && json.Unmarshal(line, &entry) == nil && keep(entry) {
+				entries = append(entries, entry)
+			}
+		}
+	}
+	slices.Reverse(entries)
+	return entries, nil
+}

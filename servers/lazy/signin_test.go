@@ -1,0 +1,130 @@
+package lazy_test
+
+import (
+	"io/fs"
+	"net"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/quiver/quiver/internal/quivertest"
+)
+
+func (o *owner) signIn(paste bool, typed string, flags ...string) string {
+	o.t.Helper()
+	said, err := quivertest.SignIn(o.Command(append([]string{"mcp", "auth", "r"}, flags...)...), typed, paste)
+	if err != nil {
+		return "ERROR " + said
+	}
+	return said
+}
+
+// files is all that is stored under the owner's HOME.
+func (o *owner) files() (all string) {
+	_ = filepath.WalkDir(o.Home, func(path string, entry fs.DirEntry, _ error) error {
+		if data, err := os.ReadFile(path); err == nil && entry.Name() != "quiver" {
+			all += string(data)
+		}
+		return nil
+	})
+	return all
+}
+
+func (o *owner) config(agent, path string) string {
+	o.t.Helper()
+	o.Run("mcp", "sync", "--agent", agent)
+	data, _ := os.ReadFile(filepath.Join(o.Home, path))
+	return string(data)
+}
+
+func TestOneSignInServesEveryAgentAndTenProcessesRefreshOnce(t *testing.T) {
+	o, r := newOwner(t), newRemote(t, remoteState{protected: true})
+	_, said, _ := o.Try("", "mcp", "add", "r", "--url", r.URL+"/mcp")
+	contains(t, said, "quiver mcp auth r")
+	contains(t, o.config("cursor", ".cursor/mcp.json"), r.URL)
+	contains(t, o.signIn(false, ""), "!ERROR", "Signed in", "quiver mcp review r")
+	contains(t, o.config("cursor", ".cursor/mcp.json"), "proxy-mcp", "!"+r.URL)
+	contains(t, o.Run("mcp", "auth"), "signed in", "read", "!marker")
+	o.Agree("mcp", "rule", "r_*", "allow")
+
+	var clients []*client
+	for range 10 {
+		clients = append(clients, o.connect("2025-11-25", "proxy-mcp", "r"))
+	}
+	r.with(func() { r.access = "expired" })
+	var all sync.WaitGroup
+	for _, c := range clients {
+		all.Go(func() {
+			if _, err := c.Call("read", "{}"); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	all.Wait()
+	if refreshes := r.with(nil).refreshes; refreshes != 1 {
+		t.Errorf("%d refreshes", refreshes)
+	}
+
+	c := clients[0]
+	r.with(func() { r.access, r.tokenOutage = "expired", true })
+	contains(t, c.tool("read", "{}"), "ERROR", "sign-in is kept", "502", "!mcp auth")
+	r.with(func() { r.tokenOutage = false })
+	contains(t, c.tool("read", "{}"), "ran")
+	r.with(func() { r.access, r.refresh = "expired", "revoked" })
+	contains(t, c.tool("read", "{}"), "ERROR", "quiver mcp auth r", "!may or may not")
+	contains(t, o.Run("mcp", "auth", "r", "--status"), "expired")
+
+	contains(t, o.signIn(true, "nonsense\n"), "not this sign-in's address", "Signed in")
+	contains(t, c.tool("read", "{}"), "ran")
+	contains(t, o.files(), "!marker-")
+	o.Run("mcp", "auth", "r", "--logout")
+	contains(t, c.tool("read", "{}"), "ERROR", "quiver mcp auth r")
+}
+
+func TestStepUpKeepsTheEarlierScopes(t *testing.T) {
+	o, r := newOwner(t), newRemote(t, remoteState{protected: true, needScope: "write"})
+	o.addAllowed(r.URL + "/mcp")
+	o.signIn(true, "")
+	c := o.lazy()
+	contains(t, c.call("r_wipe", "{}"), "ERROR", `scope "write"`, "quiver mcp auth r")
+	o.signIn(true, "")
+	contains(t, c.call("r_wipe", "{}"), "ran")
+	if scope := r.with(nil).scope; scope != "read write" {
+		t.Errorf("asked for %q", scope)
+	}
+}
+
+func TestCredentialsGoOnlyWhereTheyBelong(t *testing.T) {
+	o, r, other := newOwner(t), newRemote(t, remoteState{protected: true}), newRemote(t, remoteState{protected: true})
+	o.addAllowed(r.URL + "/mcp")
+	contains(t, o.signIn(false, "marker-client\n", "--client-id", "mine", "--client-secret", "--callback-port", freePort(t)), "Signed in")
+	contains(t, r.with(nil).secrets, "Basic bWluZTptYXJrZXItY2xpZW50")
+	contains(t, o.files(), "!marker-")
+
+	o.Run("mcp", "edit", "r", "--url", other.URL+"/mcp")
+	contains(t, o.Run("vault", "list"), "!oauth/r")
+	contains(t, o.lazy().call("r_read", "{}"), "ERROR", "quiver mcp auth r")
+	contains(t, o.signIn(false, ""), "ERROR", "authorization server is now")
+	if sent := other.with(nil).secrets; sent != "" {
+		t.Errorf("the new origin was sent %q", sent)
+	}
+
+	// The same server of ours, under a name that the owner did not type.
+	other.with(func() { other.issuer = strings.Replace(r.URL, "http://127.0.0.1", "https://localhost", 1) })
+	contains(t, o.signIn(false, "", "--client-id", ""), "ERROR", "not a public address")
+	o.Run("mcp", "edit", "r", "--oauth=false")
+	contains(t, o.signIn(false, ""), "ERROR", "switched off")
+	contains(t, o.lazy().call("r_read", "{}"), "401", "!mcp auth")
+}
+
+func freePort(t *testing.T) string {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer listener.Close()
+	return strconv.Itoa(listener.Addr().(*net.TCPAddr).Port)
+}
