@@ -3,6 +3,7 @@ package rpc
 import (
 	"io"
 	"os"
+	"runtime"
 	"syscall"
 	"unsafe"
 )
@@ -21,6 +22,8 @@ func Pipe(f *os.File) io.ReadWriter {
 type pipe struct{ raw syscall.RawConn }
 
 func (p pipe) Read(b []byte) (int, error) {
+	// The last message goes on its way first: this read will most likely find nothing.
+	runtime.Gosched()
 	n, err := transfer(p.raw.Read, syscall.SYS_READ, b)
 	if n == 0 && err == nil && len(b) > 0 {
 		err = io.EOF
