@@ -61,6 +61,8 @@ func rootCommand(a *app) *cobra.Command {
 		vaultCommand(a),
 		brainCommand(a),
 		decisionCommand(a),
+		indexCommand(a),
+		graphCommand(a),
 		callCommand(a),
 		approvalCommand(a),
 		serveCommand(a),

@@ -17,6 +17,7 @@ import (
 var ownServers = []ownServer{
 	lazyServer,
 	brainServer,
+	graphServer,
 }
 
 type ownServer struct {

@@ -168,6 +168,7 @@ func (c *Checker) check(u *unit, fset *token.FileSet, files []*parsed, info *typ
 	u.ids = make(map[token.Pos]facts.ID, symbols)
 	for _, f := range files {
 		f.AssignIDs()
+		f.shieldAssertions()
 		for i := 1; i < len(f.Symbols) && !strings.HasPrefix(f.Path, "/"); i++ {
 			u.ids[f.declarations[i].name.Pos()] = f.Symbols[i].ID
 		}

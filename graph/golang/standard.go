@@ -1,5 +1,10 @@
 package golang
 
+import (
+	"bytes"
+	"go/ast"
+)
+
 // standIn declares the generics of a standard package through which values of a
 // project's own types pass. Without them `slices.Max(jobs).Run()` has no type.
 func standIn(imported string) string {
@@ -53,4 +58,23 @@ func standIn(imported string) string {
 			func (*Pointer[T]) Swap(*T) *T`
 	}
 	return ""
+}
+
+// shieldAssertions turns x.(T) into (func(any) any)(nil)(x).(T). go/types gives
+// the first no type when x comes from outside, as in pool.Get().(*T).
+func (p *parsed) shieldAssertions() {
+	if !bytes.Contains(p.source, []byte(".(")) {
+		return
+	}
+	ast.Inspect(p.tree, func(node ast.Node) bool {
+		if assertion, ok := node.(*ast.TypeAssertExpr); ok {
+			at := assertion.X.Pos()
+			anything := func() *ast.FieldList {
+				return &ast.FieldList{List: []*ast.Field{{Type: &ast.InterfaceType{Interface: at, Methods: &ast.FieldList{Opening: at, Closing: at}}}}}
+			}
+			identity := &ast.CallExpr{Fun: &ast.FuncType{Func: at, Params: anything(), Results: anything()}, Args: []ast.Expr{&ast.Ident{NamePos: at, Name: "nil"}}, Rparen: at}
+			assertion.X = &ast.CallExpr{Fun: identity, Args: []ast.Expr{assertion.X}, Rparen: assertion.X.End() - 1}
+		}
+		return true
+	})
 }

@@ -57,7 +57,7 @@ func (l *Language) Extract(file string, source []byte) *facts.File {
 }
 
 func (l *Language) layOut(file string, source []byte) (*extractor, []match) {
-	l.Warm()
+	l.warm()
 	x := &extractor{
 		Language: l, source: source, lines: []uint32{0}, definitions: []definition{{}},
 		forms: map[span]*match{}, functions: map[span]*scope{}, signatures: map[uint32]*scope{}, named: map[span]bool{},

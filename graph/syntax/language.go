@@ -5,7 +5,6 @@ package syntax
 
 import (
 	"path"
-	"slices"
 	"strings"
 	"sync"
 
@@ -85,21 +84,26 @@ type Location struct {
 }
 
 // ForPath returns the language of a source file, or nil.
-func ForPath(file string) *Language {
-	extension := strings.ToLower(path.Ext(file))
+func ForPath(file string) *Language { return byExtension()[path.Ext(file)] }
+
+var byExtension = sync.OnceValue(func() map[string]*Language {
+	all := map[string]*Language{}
 	for _, l := range languages {
-		if slices.Contains(l.Extensions, extension) {
-			return l
+		for _, extension := range l.Extensions {
+			all[extension] = l
 		}
 	}
-	return nil
-}
+	return all
+})
 
 // ForManifest returns a language whose imports depend on this file, or nil.
 func ForManifest(file string) *Language {
-	name := path.Base(file)
+	name, extension := path.Base(file), path.Ext(file)
 	for _, l := range languages {
 		for _, pattern := range l.Manifests {
+			if !strings.HasSuffix(pattern, extension) {
+				continue
+			}
 			if matched, _ := path.Match(pattern, name); matched {
 				return l
 			}

@@ -113,8 +113,8 @@ type query struct {
 	conditions [][]condition
 }
 
-// Warm compiles the language's query, which takes up to a few hundred milliseconds, unless that is done.
-func (l *Language) Warm() {
+// warm compiles the language's query on first use, as that takes up to 150 ms.
+func (l *Language) warm() {
 	l.once.Do(func() {
 		var err error
 		if l.compiled, err = compile(l); err != nil {

@@ -1,0 +1,197 @@
+package graph
+
+import (
+	"cmp"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/quiver/quiver/graph/facts"
+	"github.com/quiver/quiver/graph/golang"
+	"github.com/quiver/quiver/graph/syntax"
+)
+
+// command runs tests: head, then their selectors between open and close as one
+// word, or without a separator each as a word of its own.
+type command struct {
+	head, open, separator, close string
+}
+
+// TestCommands returns the shell commands, for the project's root, that run just these tests.
+func (x *Index) TestCommands(tests []Symbol) (lines []string) {
+	var order []command
+	selectors := map[command][]string{}
+	for _, test := range tests {
+		c, selector := x.commandFor(test)
+		if selectors[c] == nil {
+			order = append(order, c)
+		}
+		if !slices.Contains(selectors[c], selector) {
+			selectors[c] = append(selectors[c], selector)
+		}
+	}
+	for _, c := range order {
+		words := selectors[c]
+		if c.separator != "" {
+			words = []string{c.open + strings.Join(words, c.separator) + c.close}
+		}
+		line := c.head
+		for _, word := range words {
+			if word != "" {
+				line += " " + quote(word)
+			}
+		}
+		if strings.HasPrefix(line, "cd ") {
+			// The next command starts at the root again.
+			line = "(" + line + ")"
+		}
+		lines = append(lines, line)
+	}
+	return lines
+}
+
+func quote(word string) string {
+	if !strings.ContainsFunc(word, func(r rune) bool { return r == '$' || !isNameRune(r) && !strings.ContainsRune("./:-=,@", r) }) {
+		return word
+	}
+	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+}
+
+// nearestFile returns the folder of the nearest file above from that has one of the names, and its text.
+func (x *Index) nearestFile(from string, names ...string) (dir, name, text string) {
+	for dir = path.Dir(from); ; dir = path.Dir(dir) {
+		for _, name := range names {
+			if f, ok := x.Snapshot.Find(path.Join(dir, name)); ok {
+				_, data := x.Tree.Read(f.Path)
+				return dir, name, string(data)
+			}
+		}
+		if dir == "." {
+			return dir, "", ""
+		}
+	}
+}
+
+// inFolder returns the start of a command that runs in dir, and a path from there.
+func inFolder(dir, file string) (prefix, relative string) {
+	if dir == "." {
+		return "", "./" + file
+	}
+	return "cd " + quote("./"+dir) + " && ", "./" + strings.TrimPrefix(file, dir+"/")
+}
+
+func (x *Index) commandFor(test Symbol) (command, string) {
+	file, isOne := test.File.Path, test.Is(facts.Runs)
+	name, class := "", facts.Join(test.Space, test.Qualified())
+	if isOne {
+		name, class = test.Name, facts.Join(test.Space, test.Container)
+	} else if test.Kind == facts.Source {
+		class = facts.Join(test.Space, strings.TrimSuffix(test.Name, path.Ext(file)))
+	}
+	switch test.family() {
+	case golang.Name:
+		return x.goCommand(test, name)
+	case "python":
+		if test.Kind != facts.Source {
+			file += "::" + strings.ReplaceAll(test.Qualified(), ".", "::")
+		}
+		return command{head: "pytest"}, file
+	case "script":
+		return x.scriptCommand(test)
+	case "jvm":
+		if dir, build, _ := x.nearestFile(file, "pom.xml", "build.gradle", "build.gradle.kts"); build == "pom.xml" {
+			nested := facts.Join(test.Space, strings.ReplaceAll(strings.TrimPrefix(class, test.Space+"."), ".", "$"))
+			return command{"mvn -f " + quote(path.Join(dir, build)) + " test", "-Dtest=", ",", ""}, strings.TrimSuffix(nested+"#"+name, "#")
+		} else if _, wrapper, _ := x.nearestFile("x", "gradlew"); wrapper != "" {
+			return command{head: "./gradlew -p " + quote(dir) + " test"}, "--tests=" + facts.Join(class, name)
+		} else {
+			return command{head: "gradle -p " + quote(dir) + " test"}, "--tests=" + facts.Join(class, name)
+		}
+	case "c#":
+		return command{"dotnet test --filter", "", "|", ""}, "FullyQualifiedName~" + facts.Join(class, name)
+	case "rust":
+		dir, _, manifest := x.nearestFile(file, "Cargo.toml")
+		head := "cargo test"
+		if crate, _ := syntax.ReadManifests(map[string]string{path.Join(dir, "Cargo.toml"): manifest}).CrateOf(file); dir != "." && crate != "" {
+			head += " -p " + quote(crate)
+		}
+		if test.Kind == facts.Source {
+			return command{head: head}, ""
+		}
+		return command{head: head + " --"}, strings.ReplaceAll(test.Qualified(), ".", "::")
+	case "ruby":
+		if strings.HasSuffix(file, "_spec.rb") {
+			return command{head: "bundle exec rspec"}, test.Place()
+		} else if head := "ruby -Ilib -Itest " + quote("./"+file); !isOne {
+			return command{head: head}, ""
+		} else {
+			return command{head + " -n", "/", "|", "/"}, titlePattern(name, `\W+`, ".+")
+		}
+	case "php":
+		if head := "vendor/bin/phpunit " + quote("./"+file); isOne {
+			return command{head + " --filter", "/::(", "|", `)\b/`}, name
+		} else {
+			return command{head: head}, ""
+		}
+	}
+	if test.Kind == facts.Test {
+		return command{"TEST_BINARY", "--gtest_filter=", ":", ""}, "*" + test.Qualified() + "*"
+	}
+	return command{"ctest -R", "", "|", ""}, cmp.Or(name, facts.LastName(class))
+}
+
+func (x *Index) goCommand(test Symbol, name string) (command, string) {
+	module, _, _ := x.nearestFile(test.File.Path, "go.mod")
+	_, relative := inFolder(module, test.File.Path)
+	head := "go test"
+	if module != "." {
+		head += " -C " + quote("./"+module)
+	}
+	flags, runsHere := golang.TestFlags(test.File.Constraint)
+	head += flags + " " + quote(strings.TrimSuffix("./"+path.Dir(relative), "/."))
+	if !runsHere {
+		head = "# where " + test.File.Constraint + ": " + head
+	}
+	switch {
+	case name == "":
+		return command{head: head}, ""
+	case strings.HasPrefix(name, "Benchmark"):
+		return command{head + " -run '^$' -bench", "^(", "|", ")$"}, name
+	}
+	return command{head + " -run", "^(", "|", ")$"}, name
+}
+
+func (x *Index) scriptCommand(test Symbol) (command, string) {
+	runner, filter, home := "node --test", "--test-name-pattern", ""
+	for from := test.File.Path; runner == "node --test" && from != "."; {
+		dir, _, manifest := x.nearestFile(from, "package.json")
+		home, from = cmp.Or(home, dir), dir
+		for _, known := range [][3]string{{"vitest", "npx vitest run", "-t"}, {"jest", "npx jest", "-t"}, {"mocha", "npx mocha", "-g"}, {"@playwright/test", "npx playwright test", "-g"}, {"bun test", "bun test", "-t"}} {
+			if strings.Contains(manifest, `"`+known[0]) {
+				runner, filter, home = known[1], known[2], dir
+				break
+			}
+		}
+	}
+	prefix, relative := inFolder(home, test.File.Path)
+	switch {
+	case test.Kind == facts.Source:
+		return command{head: prefix + runner + " " + quote(relative)}, ""
+	case runner == "node --test":
+		// Node takes no option after a file.
+		return command{head: prefix + runner + " " + quote(filter+"="+titlePattern(test.Name, placeholders, ".*")) + " " + quote(relative)}, ""
+	}
+	return command{prefix + runner + " " + quote(relative) + " " + filter, "", "|", ""}, titlePattern(test.Name, placeholders, ".*")
+}
+
+// placeholders are the parts of a title that are filled in when the test runs, or were cut.
+const placeholders = `\$\{[^}]*\}|\$\w+|%[sdifjop#]|\\.|…`
+
+func titlePattern(title, variable, instead string) string {
+	pieces := regexp.MustCompile(variable).Split(title, -1)
+	for i, piece := range pieces {
+		pieces[i] = regexp.QuoteMeta(piece)
+	}
+	return strings.Join(pieces, instead)
+}

@@ -1,0 +1,166 @@
+package graph
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/quiver/quiver/graph/facts"
+	"github.com/quiver/quiver/graph/index"
+	"github.com/quiver/quiver/internal/fault"
+	"github.com/quiver/quiver/internal/project/worktree"
+)
+
+// Diff is what differs from the last commit, staged or not.
+type Diff struct {
+	// Changed are the symbols with a new, changed or removed line.
+	Changed []Symbol
+	// Removed are the names of symbols that are gone, and Orphans what still has such a name but reaches nothing with it.
+	Removed []string
+	Orphans []Edge
+}
+
+// Uncommitted asks git.
+func (x *Index) Uncommitted(ctx context.Context) (Diff, error) {
+	list := []string{"ls-files", "-z", "--others", "--exclude-standard"}
+	patch, err := x.Tree.Git(ctx, "diff", "HEAD", "--unified=0", "--relative", "--no-renames", "--no-ext-diff", "--no-textconv", "--no-color", "--src-prefix=a/", "--dst-prefix=b/", "--")
+	if err != nil {
+		// Before the first commit, every file is new.
+		patch, list = nil, append(list, "--cached")
+	}
+	added, err := x.Tree.Git(ctx, list...)
+	if err != nil {
+		return Diff{}, fault.New(fault.Invalid, "git finds no repository here, so there is no uncommitted diff: name a symbol or a file")
+	}
+	var diff Diff
+	seen := map[facts.ID]bool{}
+	note := func(s Symbol) {
+		if !seen[s.ID] {
+			seen[s.ID], diff.Changed = true, append(diff.Changed, s)
+		}
+	}
+	for file := range strings.SplitSeq(string(added), "\x00") {
+		if whole, ok := x.At(file, 0); ok {
+			for _, s := range x.Parts(whole) {
+				note(s)
+			}
+		}
+	}
+	for _, change := range parsePatch(patch) {
+		for _, h := range change.hunks {
+			x.eachTouched(change.path, h, note)
+		}
+		if change.removes && Language(change.path) != "" {
+			x.addRemoved(ctx, &diff, change.path)
+		}
+	}
+	return diff, ctx.Err()
+}
+
+type fileChange struct {
+	path    string
+	hunks   []hunk
+	removes bool
+}
+
+// hunk is count new lines from start, or with a count of 0 a removal after that line.
+type hunk struct{ start, count int }
+
+func parsePatch(patch []byte) (changes []fileChange) {
+	inHeader := false
+	for line := range bytes.Lines(patch) {
+		text := strings.TrimRight(string(line), "\t\n")
+		switch last := len(changes) - 1; {
+		case strings.HasPrefix(text, "diff --git "):
+			changes, inHeader = append(changes, fileChange{}), true
+		case last < 0:
+		case inHeader && (strings.HasPrefix(text, "--- ") || strings.HasPrefix(text, "+++ ")) && text[4:] != "/dev/null":
+			name := text[4:]
+			if unquoted, err := strconv.Unquote(name); err == nil {
+				name = unquoted
+			}
+			changes[last].path = name[min(2, len(name)):]
+		case strings.HasPrefix(text, "@@ "):
+			h := hunk{count: 1}
+			_, added, _ := strings.Cut(text, " +")
+			_, _ = fmt.Sscanf(added, "%d,%d", &h.start, &h.count)
+			changes[last].hunks, inHeader = append(changes[last].hunks, h), false
+		case !inHeader && strings.HasPrefix(text, "-"):
+			changes[last].removes = true
+		}
+	}
+	return changes
+}
+
+func (x *Index) eachTouched(file string, h hunk, yield func(Symbol)) {
+	if s, ok := x.At(file, h.start); ok && h.count == 0 {
+		// Lines that were removed after a symbol's last were not its own. In Python they may have been.
+		for s.Kind != facts.Source && int(s.End) == h.start && s.File.Language != "python" {
+			s = s.Outer()
+		}
+		if s.Kind != facts.Source {
+			yield(s)
+		}
+	}
+	var outside []Symbol
+	for line := h.start; line < h.start+h.count; line++ {
+		if s, ok := x.At(file, line); ok && s.Kind != facts.Source {
+			yield(s)
+			outside = nil
+		} else if ok && line == h.start {
+			outside = []Symbol{s}
+		}
+	}
+	// A hunk that lies wholly between symbols changes imports or top-level code.
+	for _, whole := range outside {
+		yield(whole)
+	}
+}
+
+// addRemoved finds what a file declared at the last commit and does not now.
+func (x *Index) addRemoved(ctx context.Context, diff *Diff, file string) {
+	committed, _ := x.Tree.Git(ctx, "cat-file", "blob", "HEAD:./"+file)
+	family, _ := familyOf(file)
+	for _, d := range Definitions(file, worktree.Decode(committed)) {
+		qualified := facts.Join(d.Container, d.Name)
+		remains := slices.ContainsFunc(x.view.Named(d.Name), func(l index.Listed) bool {
+			return x.view.Path(l.Handle) == file && x.listed(l).Qualified() == qualified
+		})
+		if remains || d.Name == "_" || slices.Contains(diff.Removed, qualified) {
+			continue
+		}
+		diff.Removed = append(diff.Removed, qualified)
+		var found edges
+		for _, user := range slices.Sorted(slices.Values(x.view.Needing(facts.NeedOf(family, d.Name)))) {
+			x.addOrphans(&found, user, d)
+		}
+		for _, e := range found.sorted() {
+			e.From = Symbol{Symbol: &facts.Symbol{Name: d.Name, Container: d.Container, Kind: facts.Function}}
+			diff.Orphans = append(diff.Orphans, e)
+		}
+	}
+}
+
+func (x *Index) addOrphans(found *edges, file string, gone Definition) {
+	whole, _ := x.At(file, 0)
+	for i, text := range x.Source(whole) {
+		trimmed := strings.TrimSpace(text)
+		if !hasWord(text, gone.Name) || strings.HasPrefix(trimmed, "//") || strings.HasPrefix(trimmed, "* ") || strings.HasPrefix(trimmed, "# ") {
+			continue
+		}
+		user, _ := x.At(file, i+1)
+		reachesOne := slices.ContainsFunc(whole.File.Refs, func(ref facts.Ref) bool {
+			if ref.From != user.index {
+				return false
+			}
+			to, ok := x.byID(ref.Target)
+			return ok && to.Name == gone.Name
+		})
+		if !reachesOne && user.Name != gone.Name {
+			found.add(user, facts.Ref{Line: uint32(i + 1), Relation: facts.Uses}, Guess, Symbol{})
+		}
+	}
+}

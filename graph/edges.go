@@ -1,0 +1,222 @@
+package graph
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/quiver/quiver/graph/facts"
+	"github.com/quiver/quiver/graph/index"
+	"github.com/quiver/quiver/graph/resolve"
+)
+
+// Confidence is how sure an edge is.
+type Confidence uint8
+
+// The confidences, surest first.
+const (
+	// Exact is what the source says.
+	Exact Confidence = iota
+	// Dynamic is one of the implementations that a call through an interface or a base class may reach.
+	Dynamic
+	// Guess rests on a name, or on one of several possible types.
+	Guess
+)
+
+func (c Confidence) String() string { return [...]string{"exact", "dynamic", "guess"}[c] }
+
+// Edge leads to a Symbol.
+type Edge struct {
+	Symbol
+	// Lines are those of the references, in the caller's file.
+	Lines      []int
+	Relation   facts.Relation
+	Confidence Confidence
+	// Via is the declaration that a dynamic call names.
+	Via Symbol
+	// Depth counts the edges from the start of a walk, and From is the symbol before this one.
+	Depth int
+	From  Symbol
+}
+
+// edges gathers the references between two symbols into one Edge.
+type edges struct {
+	list []Edge
+	at   map[facts.ID]int
+}
+
+func (e *edges) add(to Symbol, ref facts.Ref, confidence Confidence, via Symbol) {
+	if ref.Guess {
+		confidence = Guess
+	}
+	if ref.Relation.IsCall() {
+		ref.Relation = facts.Calls
+	}
+	next := Edge{Symbol: to, Lines: []int{int(ref.Line)}, Relation: ref.Relation, Confidence: confidence, Via: via, Depth: 1}
+	i, known := e.at[to.ID]
+	if !known {
+		if e.at == nil {
+			e.at = map[facts.ID]int{}
+		}
+		e.at[to.ID], e.list = len(e.list), append(e.list, next)
+		return
+	}
+	switch held := &e.list[i]; cmp.Or(cmp.Compare(confidence, held.Confidence), cmp.Compare(weight(next.Relation), weight(held.Relation))) {
+	case -1:
+		*held = next
+	case 0:
+		if !slices.Contains(held.Lines, int(ref.Line)) {
+			held.Lines = append(held.Lines, int(ref.Line))
+		}
+	}
+}
+
+// weight orders the relations by how much they tell.
+func weight(r facts.Relation) int {
+	return slices.Index([]facts.Relation{facts.Calls, facts.Overrides, facts.Extends, facts.Uses, facts.Imports}, r)
+}
+
+// sorted puts sure edges first, and tests after the rest.
+func (e *edges) sorted() []Edge {
+	slices.SortStableFunc(e.list, compareEdges)
+	return e.list
+}
+
+func compareEdges(a, b Edge) int {
+	order := func(e Edge) int {
+		if e.File.Test {
+			return 8 + weight(e.Relation)
+		}
+		return weight(e.Relation)
+	}
+	return cmp.Or(cmp.Compare(a.Confidence, b.Confidence), cmp.Compare(order(a), order(b)))
+}
+
+func (x *Index) eachReferrer(target facts.ID, yield func(from Symbol, ref facts.Ref)) {
+	for _, h := range x.view.Referrers(target) {
+		f := x.view.File(h)
+		for _, ref := range f.Refs {
+			if ref.Target == target {
+				yield(symbolAt(f, ref.From), ref)
+			}
+		}
+	}
+}
+
+// Callers returns the symbols that call s or use it as a value, surest first.
+// For a type or a variable they are its users.
+func (x *Index) Callers(s Symbol) []Edge {
+	var found edges
+	x.addCallers(&found, s)
+	return found.sorted()
+}
+
+func (x *Index) addCallers(found *edges, s Symbol) {
+	x.eachReferrer(s.ID, func(from Symbol, ref facts.Ref) {
+		if ref.Relation.IsCall() || ref.Relation == facts.Uses {
+			found.add(from, ref, Exact, Symbol{})
+		}
+	})
+	for _, base := range x.Overridden(s) {
+		x.eachReferrer(base.ID, func(from Symbol, ref facts.Ref) {
+			if ref.Relation == facts.Calls || ref.Relation == facts.Invokes || ref.Relation == facts.Uses {
+				found.add(from, ref, Dynamic, base)
+			}
+		})
+	}
+	x.eachTwinCaller(s, func(from Symbol, ref facts.Ref, twin Symbol) { found.add(from, ref, Dynamic, twin) })
+	if byName := facts.NameID(s.family(), s.Name); s.Kind == facts.Method && x.view.References(byName) > 0 && len(x.guessesFor(s.family(), s.Name)) > 0 {
+		x.eachReferrer(byName, func(from Symbol, ref facts.Ref) { found.add(from, ref, Guess, Symbol{}) })
+	}
+}
+
+// A call on a receiver of unknown type is guessed at only if so few methods have its name.
+const mostGuesses = 3
+
+func (x *Index) guessesFor(family, name string) (methods []index.Listed) {
+	if resolve.IsCommon(name) {
+		return nil
+	}
+	for _, l := range x.view.Named(name) {
+		if its, _ := familyOf(x.view.Path(l.Handle)); its == family && l.Hint.Kind() == facts.Method {
+			if methods = append(methods, l); len(methods) > mostGuesses {
+				return nil
+			}
+		}
+	}
+	return methods
+}
+
+// Unresolved returns the callers of some method of this name on a receiver of
+// unknown type, where the name is too common for Callers to guess.
+func (x *Index) Unresolved(s Symbol) []Edge {
+	var found edges
+	if byName := facts.NameID(s.family(), s.Name); s.Kind == facts.Method && x.view.References(byName) > 0 && len(x.guessesFor(s.family(), s.Name)) == 0 {
+		x.eachReferrer(byName, func(from Symbol, ref facts.Ref) { found.add(from, ref, Guess, Symbol{}) })
+	}
+	return found.sorted()
+}
+
+// Callees returns what s calls, with all that is declared inside it: the sure ones first, in the order of the source.
+func (x *Index) Callees(s Symbol) []Edge {
+	var found edges
+	for _, ref := range s.File.Refs {
+		if ref.Relation.IsCall() && s.holds(ref.From) {
+			x.eachTarget(s.File, ref, func(to Symbol, confidence Confidence, via Symbol) { found.add(to, ref, confidence, via) })
+		}
+	}
+	return found.sorted()
+}
+
+// eachTarget yields all that one call may reach.
+func (x *Index) eachTarget(f *facts.File, ref facts.Ref, yield func(to Symbol, confidence Confidence, via Symbol)) {
+	if ref.Relation == facts.CallsByName {
+		for _, l := range x.guessesAt(f, ref.Target) {
+			yield(x.listed(l), Guess, Symbol{})
+		}
+		return
+	}
+	to, ok := x.byID(ref.Target)
+	if !ok {
+		return
+	}
+	direct := Exact
+	if ref.Guess {
+		direct = Guess
+	}
+	if yield(to, direct, Symbol{}); ref.Relation != facts.CallsOnly && !to.Kind.IsType() {
+		for _, implementation := range x.Implementations(to) {
+			yield(implementation, max(direct, Dynamic), to)
+		}
+	}
+}
+
+// guessesAt finds the name behind a NameID among the file's expressions.
+func (x *Index) guessesAt(f *facts.File, target facts.ID) []index.Listed {
+	family, _ := familyOf(f.Path)
+	if _, known := x.names[target]; !known {
+		if x.names == nil {
+			x.names = map[facts.ID]string{}
+		}
+		h, _ := x.view.Find(f.Path)
+		for _, e := range x.view.Whole(h).Exprs {
+			if id := facts.NameID(family, e.Name); x.view.References(id) > 0 {
+				x.names[id] = strings.Clone(e.Name)
+			}
+		}
+	}
+	return x.guessesFor(family, x.names[target])
+}
+
+// Uses returns the types, variables and functions that s names without calling them.
+func (x *Index) Uses(s Symbol) []Edge {
+	var found edges
+	for _, ref := range s.File.Refs {
+		if (ref.Relation == facts.Uses || ref.Relation == facts.Extends) && s.holds(ref.From) {
+			if to, ok := x.byID(ref.Target); ok {
+				found.add(to, ref, Exact, Symbol{})
+			}
+		}
+	}
+	return found.sorted()
+}

@@ -1,0 +1,213 @@
+// Package explore owns the graph's answers as text: terse, bounded, and plain
+// about what was cut and how to get the rest.
+package explore
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/quiver/quiver/graph"
+	"github.com/quiver/quiver/graph/facts"
+	"github.com/quiver/quiver/internal/fault"
+)
+
+const (
+	defaultRows = 30
+	mostRows    = 500
+	// MostDepth bounds callers, callees and impact.
+	MostDepth       = 10
+	mostSubjectSize = 2000
+)
+
+// Request is one question. A Depth or a Limit of 0 is the action's default.
+type Request struct {
+	Action string
+	// Symbol and Query stand in for each other where an action takes only one.
+	Symbol, Query string
+	Depth, Limit  int
+	// offset counts the rows that earlier pages have shown.
+	offset int
+}
+
+type answer struct {
+	*graph.Index
+	Request
+	ctx     context.Context
+	subject string
+	strings.Builder
+}
+
+// Answer returns the text for a request.
+func Answer(ctx context.Context, x *graph.Index, request Request) (string, error) {
+	a := &answer{Index: x, Request: request, ctx: ctx, subject: strings.TrimSpace(cmp.Or(request.Symbol, request.Query))}
+	if request.Action == "search" {
+		a.subject = strings.TrimSpace(cmp.Or(request.Query, request.Symbol))
+	}
+	if len(request.Symbol)+len(request.Query) > mostSubjectSize {
+		return "", fault.New(fault.Invalid, "a symbol or a query has at most %d bytes", mostSubjectSize)
+	}
+	if err := a.resume(); err != nil {
+		return "", err
+	}
+	if a.subject == "" && a.Action != "impact" && a.Action != "tests" {
+		return "", fault.New(fault.Invalid, "%s needs a symbol or a query, such as Name, Type.Method or path:line", a.Action)
+	}
+	var err error
+	switch a.Action {
+	case "search":
+		a.search()
+	case "callers", "callees", "unresolved":
+		err = a.withSymbol(a.calls)
+	case "impact":
+		err = a.withChange(a.impact)
+	case "tests":
+		err = a.withChange(a.tests)
+	case "bundle":
+		err = a.bundle()
+	case "expand":
+		err = a.withSymbol(a.expand)
+	case "source":
+		err = a.withSymbol(a.source)
+	default:
+		err = fault.New(fault.Invalid, "there is no action %.40q", a.Action)
+	}
+	return strings.TrimSuffix(a.String(), "\n"), cmp.Or(err, ctx.Err())
+}
+
+// A cursor is "more:ACTION:DEPTH:OFFSET:SUBJECT". It holds all its state, so any server can continue it.
+func (a *answer) cursor(action string, offset int, subject string) string {
+	return fmt.Sprintf(`expand symbol="more:%s:%d:%d:%s"`, action, a.Depth, offset, subject)
+}
+
+func (a *answer) resume() error {
+	rest, isCursor := strings.CutPrefix(strings.Trim(a.subject, `"`), "more:")
+	if !isCursor || a.Action != "expand" {
+		return nil
+	}
+	fields := append(strings.SplitN(rest, ":", 4), "", "", "")
+	depth, depthErr := strconv.Atoi(fields[1])
+	offset, offsetErr := strconv.Atoi(fields[2])
+	if depthErr != nil || offsetErr != nil || min(depth, offset) < 0 || depth > MostDepth || offset > 1e7 {
+		return fault.New(fault.Invalid, "pass the text that starts with more: exactly as the answer gave it")
+	}
+	a.Action, a.Depth, a.offset, a.subject = fields[0], depth, offset, fields[3]
+	a.Symbol, a.Query = a.subject, ""
+	return nil
+}
+
+func (a *answer) line(format string, args ...any) {
+	fmt.Fprintf(a, format, args...)
+	a.WriteByte('\n')
+}
+
+func (a *answer) rows() int { return min(cmp.Or(a.Limit, defaultRows), mostRows) }
+
+// page writes the rows that are due. open says that there are more than total.
+func (a *answer) page(total int, open bool, row func(i int)) {
+	end := min(total, a.offset+a.rows())
+	for i := a.offset; i < end; i++ {
+		row(i)
+	}
+	switch cursor := a.cursor(a.Action, end, a.subject); {
+	case end < total && open:
+		a.line("… %d or more others: %s", total-end, cursor)
+	case end < total:
+		a.line("… %d more: %s", total-end, cursor)
+	case open:
+		a.line("… the search stopped here, as too much depends on this: ask about something narrower")
+	}
+}
+
+// withSymbol answers about the one symbol that the subject means, or lists the candidates.
+func (a *answer) withSymbol(about func(graph.Symbol)) error {
+	found := a.Find(a.subject)
+	switch len(found) {
+	case 0:
+		return a.notFound()
+	case 1:
+		about(found[0])
+	default:
+		a.line("%s is ambiguous: %d candidates. Ask again with one's path:line.", a.subject, len(found))
+		a.page(len(found), false, func(i int) { a.line("%s", describe(found[i])) })
+	}
+	return nil
+}
+
+func (a *answer) notFound() error {
+	message := fmt.Sprintf("no symbol or source file matches %.200q.", a.subject)
+	if near, _ := a.Search(a.subject, 5); len(near) > 0 {
+		message += " The nearest:"
+		for _, s := range near {
+			message += "\n" + describe(s)
+		}
+	}
+	return fault.New(fault.NotFound, "%s\n%s", message, Summary(a.Stats()))
+}
+
+// Summary says what an index holds and what it lacks.
+func Summary(stats graph.Stats) string {
+	text := fmt.Sprintf("%s in %s", plural(stats.Symbols, "symbol"), plural(stats.Files, "file"))
+	if skipped := stats.Skipped.String(); skipped != "" {
+		text += "; skipped " + skipped
+	}
+	if n := len(stats.Failed); n > 0 {
+		text += fmt.Sprintf("; could not parse %s, such as %s", plural(n, "file"), stats.Failed[0])
+	}
+	return text
+}
+
+func plural(n int, thing string) string {
+	if n == 1 {
+		return "1 " + thing
+	}
+	return strconv.Itoa(n) + " " + thing + "s"
+}
+
+// describe is a symbol's place, kind, name and signature.
+func describe(s graph.Symbol) string {
+	if s.Kind == facts.Source {
+		return s.Place() + " file"
+	}
+	text := s.Place() + " " + s.Kind.String() + " " + label(s)
+	if s.Signature != "" {
+		text += ": " + s.Signature
+	}
+	return text
+}
+
+func label(s graph.Symbol) string {
+	switch {
+	case s.Kind == facts.Source:
+		return "(top level)"
+	case s.Kind.IsBlock() && s.Container == "":
+		return `"` + s.Name + `"`
+	case s.Kind == facts.Impl:
+		return cmp.Or(s.Signature, s.Name)
+	}
+	return s.Qualified()
+}
+
+// title names the symbol that an answer is about.
+func title(s graph.Symbol) string {
+	if s.Kind == facts.Source {
+		return s.Place()
+	}
+	return label(s) + " (" + s.Place() + ")"
+}
+
+func (a *answer) search() {
+	a.Limit = cmp.Or(a.Limit, 15)
+	found, more := a.Search(a.subject, a.offset+a.rows())
+	if len(found) == 0 {
+		a.line("No symbol matches %.200q among %s.", a.subject, Summary(a.Stats()))
+	}
+	for _, s := range found[min(a.offset, len(found)):] {
+		a.line("%s", describe(s))
+	}
+	if more {
+		a.line("… more: %s", a.cursor(a.Action, len(found), a.subject))
+	}
+}

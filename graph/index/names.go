@@ -1,0 +1,124 @@
+package index
+
+import (
+	"bytes"
+	"cmp"
+	"math"
+	"math/bits"
+	"sort"
+	"unsafe"
+
+	"github.com/cespare/xxhash/v2"
+)
+
+func fold(c byte) byte {
+	if c >= 'A' && c <= 'Z' {
+		return c + 'a' - 'A'
+	}
+	return c
+}
+
+func compareFolded(a, b string) int {
+	for i := range min(len(a), len(b)) {
+		if x, y := fold(a[i]), fold(b[i]); x != y {
+			return cmp.Compare(x, y)
+		}
+	}
+	return cmp.Compare(len(a), len(b))
+}
+
+// nameAt returns the name that holds an offset, in the mapped memory.
+func (s *segment) nameAt(offset int) (name string, start int) {
+	start = bytes.LastIndexByte(s.names[:offset], '\n') + 1
+	return unsafe.String(&s.names[start], bytes.IndexByte(s.names[start:], '\n')), start
+}
+
+// The functions below yield names that are valid until the View is closed. A
+// name may come more than once, and may be that of a symbol which is gone.
+
+// WithPrefix yields the names that start with prefix, in any case.
+func (v *View) WithPrefix(prefix string, yield func(name string)) {
+	for _, s := range v.segments {
+		offset := sort.Search(len(s.names), func(offset int) bool {
+			name, _ := s.nameAt(offset)
+			return compareFolded(name, prefix) >= 0
+		})
+		for offset < len(s.names) {
+			name, _ := s.nameAt(offset)
+			if compareFolded(name[:min(len(name), len(prefix))], prefix) != 0 {
+				break
+			}
+			yield(name)
+			offset += len(name) + 1
+		}
+	}
+}
+
+// WithTerms yields the names that have any of the terms, with the share of the
+// query that each covers, rare terms counting more, and the share of its own terms that were asked for.
+func (v *View) WithTerms(terms []string, yield func(name string, ofQuery, ofName float64)) {
+	weights, total := make([]float64, len(terms)), 0.0
+	for i, term := range terms {
+		key, found := xxhash.Sum64String(term), 0
+		for _, s := range v.segments {
+			found += len(s.between(words, key, key))
+		}
+		weights[i] = math.Log(2 + float64(v.Symbols)/float64(found+8))
+		total += weights[i]
+	}
+	type tally struct{ weight, share float64 }
+	tallies := map[uint32]tally{}
+	for _, s := range v.segments {
+		clear(tallies)
+		for i, term := range terms {
+			key := xxhash.Sum64String(term)
+			for _, e := range s.between(words, key, key) {
+				t := tallies[e.file]
+				tallies[e.file] = tally{t.weight + weights[i], t.share + 1/float64(e.value)}
+			}
+		}
+		for offset, t := range tallies {
+			name, _ := s.nameAt(int(offset))
+			yield(name, t.weight/total, t.share)
+		}
+	}
+}
+
+// Near yields the names that are at most so many slips of typing from text.
+func (v *View) Near(text string, most int, yield func(name string, slips int)) {
+	letters := lettersOf(text)
+	for _, s := range v.segments {
+		for offset := 0; offset < len(s.names); {
+			name := unsafe.String(&s.names[offset], bytes.IndexByte(s.names[offset:], '\n'))
+			offset += len(name) + 1
+			if max(len(name)-len(text), len(text)-len(name)) > most || bits.OnesCount32(letters^lettersOf(name)) > 2*most {
+				continue
+			}
+			if slips := distance(text, name, most); slips <= most {
+				yield(name, slips)
+			}
+		}
+	}
+}
+
+func lettersOf(text string) (set uint32) {
+	for i := range len(text) {
+		set |= 1 << (text[i] & 31)
+	}
+	return set
+}
+
+// distance counts insertions, deletions, changes and swaps of neighbours, up to one more than most.
+func distance(a, b string, most int) int {
+	for a != "" && b != "" && fold(a[0]) == fold(b[0]) {
+		a, b = a[1:], b[1:]
+	}
+	if a == "" || b == "" || most == 0 {
+		return min(max(len(a), len(b)), most+1)
+	}
+	least := min(distance(a[1:], b, most-1), distance(a, b[1:], most-1), distance(a[1:], b[1:], most-1))
+	if len(a) > 1 && len(b) > 1 && fold(a[0]) == fold(b[1]) && fold(a[1]) == fold(b[0]) {
+		least = min(least, distance(a[2:], b[2:], most-1))
+	}
+	return least + 1
+}

@@ -1,0 +1,246 @@
+package index
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/quiver/quiver/graph/facts"
+	"github.com/quiver/quiver/internal/project/worktree"
+)
+
+// ShelfName has the version of the format. It changes whenever a query, the
+// resolver or the encoding would give other facts for the same source.
+const ShelfName = "graph-1"
+
+// A View forgets the files that it has decoded once their stored size passes this.
+const cachedBytes = 6 << 20
+
+type manifest struct{ Parts []part }
+
+type part struct {
+	Name string
+	// Dead lists the files that a later segment has replaced, or that are gone.
+	Dead []uint32
+}
+
+// Handle is a current file of a View.
+type Handle struct{ segment, file uint32 }
+
+// View is one generation. Only Whole is safe for concurrent use.
+//
+// Reading a damaged file panics with ErrDamaged, which spares every query an
+// error that only the engine can do anything about.
+type View struct {
+	// Files are sorted by path.
+	Files []worktree.File
+	// Symbols counts them all, and Failed lists the files that could not be parsed.
+	Symbols int
+	Failed  []string
+
+	segments []*segment
+	dead     [][]bool
+	byID     map[facts.ID]Handle
+
+	decoded      map[Handle]*facts.File
+	decodedBytes int64
+}
+
+// Open returns the latest generation, which is empty if there is none or it is
+// damaged. It needs the shelf's lock. previous, which may be nil, is closed.
+func Open(shelf worktree.Shelf, previous *View) *View {
+	if previous == nil {
+		previous = &View{}
+	}
+	defer previous.Close()
+	var latest manifest
+	if !shelf.Load(&latest) {
+		latest = manifest{}
+	}
+	v := &View{byID: make(map[facts.ID]Handle, len(previous.Files)), decoded: map[Handle]*facts.File{}}
+	for number, p := range latest.Parts {
+		s := previous.handOver(p.Name, v, uint32(number))
+		if s == nil {
+			var err error
+			if s, err = openSegment(p.Name, shelf.Path(p.Name)); err != nil {
+				v.Close()
+				return &View{}
+			}
+		}
+		dead := make([]bool, len(s.files))
+		for _, file := range p.Dead {
+			dead[file] = true
+		}
+		v.segments, v.dead = append(v.segments, s), append(v.dead, dead)
+		for file, at := range s.files {
+			if !dead[file] {
+				v.add(Handle{uint32(number), uint32(file)}, &at)
+			}
+		}
+	}
+	slices.SortFunc(v.Files, func(a, b worktree.File) int { return strings.Compare(a.Path, b.Path) })
+	slices.Sort(v.Failed)
+	return v
+}
+
+func (v *View) add(h Handle, at *stored) {
+	v.Files, v.byID[facts.FileID(at.Path)] = append(v.Files, worktree.File{Path: at.Path, Hash: at.Hash}), h
+	if v.Symbols += int(at.Symbols); at.Failed {
+		v.Failed = append(v.Failed, at.Path)
+	}
+}
+
+// handOver gives an open segment, and what was decoded of it, to the next View.
+func (v *View) handOver(name string, next *View, number uint32) *segment {
+	i := slices.IndexFunc(v.segments, func(s *segment) bool { return s != nil && s.name == name })
+	if i < 0 {
+		return nil
+	}
+	s := v.segments[i]
+	v.segments[i] = nil
+	for h, f := range v.decoded {
+		if h.segment == uint32(i) {
+			next.decoded[Handle{number, h.file}] = f
+			next.decodedBytes += int64(s.files[h.file].Lengths[0])
+		}
+	}
+	return s
+}
+
+// Close unmaps the segments. What has been read from them stays valid.
+func (v *View) Close() {
+	for _, s := range v.segments {
+		if s != nil {
+			s.close()
+		}
+	}
+	*v = View{}
+}
+
+// Find returns the file at a path.
+func (v *View) Find(path string) (Handle, bool) {
+	h, ok := v.byID[facts.FileID(path)]
+	return h, ok && v.Path(h) == path
+}
+
+// Holding returns the file that declares a symbol.
+func (v *View) Holding(id facts.ID) (Handle, bool) {
+	h, ok := v.byID[id.File()]
+	return h, ok
+}
+
+// Path needs no decoding.
+func (v *View) Path(h Handle) string { return v.segments[h.segment].files[h.file].Path }
+
+// File returns a file without its Syntax. It must not be changed.
+func (v *View) File(h Handle) *facts.File {
+	f := v.decoded[h]
+	if f == nil {
+		if v.decodedBytes > cachedBytes {
+			clear(v.decoded)
+			v.decodedBytes = 0
+		}
+		f = v.read(h, false)
+		v.decoded[h] = f
+		v.decodedBytes += int64(v.segments[h.segment].files[h.file].Lengths[0])
+	}
+	return f
+}
+
+// Whole returns a new copy of a file with its Syntax.
+func (v *View) Whole(h Handle) *facts.File { return v.read(h, true) }
+
+func (v *View) read(h Handle, whole bool) *facts.File {
+	f, err := v.segments[h.segment].read(h.file, whole)
+	if err != nil {
+		panic(err)
+	}
+	return f
+}
+
+func (v *View) each(table int, low, high uint64, yield func(Handle, uint32)) {
+	for i, s := range v.segments {
+		for _, e := range s.between(table, low, high) {
+			if !v.dead[i][e.file] {
+				yield(Handle{uint32(i), e.file}, e.value)
+			}
+		}
+	}
+}
+
+const symbolBits = 20
+
+// Hint is what is known of a symbol without decoding its file.
+type Hint uint16
+
+const (
+	kindMask Hint = 1<<5 - 1
+	// The flags of a Hint.
+	InTest Hint = 1 << (iota + 4)
+	Local
+	Bodiless
+)
+
+// Kind is the symbol's.
+func (h Hint) Kind() facts.Kind { return facts.Kind(h & kindMask) }
+
+func hintOf(f *facts.File, s *facts.Symbol) Hint {
+	hint := Hint(s.Kind)
+	if f.Test {
+		hint |= InTest
+	}
+	if s.Is(facts.Local) {
+		hint |= Local
+	}
+	if s.Is(facts.Bodiless) {
+		hint |= Bodiless
+	}
+	return hint
+}
+
+// Listed is a symbol that a name has led to.
+type Listed struct {
+	Handle
+	Index uint32
+	Hint  Hint
+}
+
+// Named returns the symbols of a name, sorted by path and place.
+func (v *View) Named(name string) []Listed {
+	low := definitionKey("", name) >> holderBits << holderBits
+	return v.listed(low, low|(1<<holderBits-1))
+}
+
+// Held is Named for those whose Holder has the same short hash as holder.
+func (v *View) Held(holder, name string) []Listed {
+	return v.listed(definitionKey(holder, name), definitionKey(holder, name))
+}
+
+func (v *View) listed(low, high uint64) (found []Listed) {
+	v.each(definitions, low, high, func(h Handle, value uint32) {
+		found = append(found, Listed{h, value & (1<<symbolBits - 1), Hint(value >> symbolBits)})
+	})
+	slices.SortFunc(found, func(a, b Listed) int {
+		return cmp.Or(strings.Compare(v.Path(a.Handle), v.Path(b.Handle)), cmp.Compare(a.Index, b.Index))
+	})
+	return found
+}
+
+// Referrers returns the files that refer to a target, sorted by path.
+func (v *View) Referrers(target facts.ID) (files []Handle) {
+	v.each(targets, uint64(target), uint64(target), func(h Handle, _ uint32) { files = append(files, h) })
+	slices.SortFunc(files, func(a, b Handle) int { return strings.Compare(v.Path(a), v.Path(b)) })
+	return files
+}
+
+// References counts those to a target.
+func (v *View) References(target facts.ID) (count int) {
+	v.each(targets, uint64(target), uint64(target), func(_ Handle, n uint32) { count += int(n) })
+	return count
+}
+
+// Needing returns the paths of the files that have a Need.
+func (v *View) Needing(need facts.Need) (paths []string) {
+	v.each(needs, uint64(need), uint64(need), func(h Handle, _ uint32) { paths = append(paths, v.Path(h)) })
+	return paths
+}

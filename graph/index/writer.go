@@ -1,0 +1,194 @@
+package index
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"encoding/binary"
+	"encoding/gob"
+	"errors"
+	"hash/crc32"
+	"io"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"unsafe"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/quiver/quiver/graph/facts"
+	"github.com/quiver/quiver/internal/project/worktree"
+	"github.com/quiver/quiver/internal/search"
+)
+
+// A segment is closed at this size, which bounds the memory of a build and the time of a merge.
+const segmentBytes = 8 << 20
+
+// Writer makes the generation after a View. It needs the shelf's lock until it has published.
+type Writer struct {
+	shelf worktree.Shelf
+	base  *View
+
+	mu       sync.Mutex
+	replaced map[string]bool
+	finished []string
+	analyzer search.Analyzer
+
+	// These describe the open segment.
+	file   *os.File
+	out    *bufio.Writer
+	size   int64
+	files  []stored
+	tables [tables][]entry
+	names  map[string]bool
+}
+
+// NewWriter starts from base.
+func NewWriter(shelf worktree.Shelf, base *View) *Writer {
+	return &Writer{shelf: shelf, base: base, replaced: map[string]bool{}}
+}
+
+// Remove drops a file.
+func (w *Writer) Remove(path string) { w.replaced[path] = true }
+
+// Add stores a file in place of any earlier version. It is safe for concurrent use.
+func (w *Writer) Add(f *facts.File) error {
+	public, syntax := f.Encode()
+	references := map[facts.ID]uint32{}
+	for _, ref := range f.Refs {
+		references[ref.Target]++
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.file == nil {
+		file, err := os.OpenFile(w.shelf.Path(w.shelf.NewFile()), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+		if err != nil {
+			return err
+		}
+		w.file, w.out, w.names = file, bufio.NewWriterSize(file, 1<<16), map[string]bool{}
+	}
+	number := uint32(len(w.files))
+	w.replaced[strings.Clone(f.Path)] = true
+	w.files = append(w.files, stored{
+		strings.Clone(f.Path), f.Hash, f.Failed, uint32(max(len(f.Symbols), 1) - 1), w.size,
+		[2]uint32{uint32(len(public)), uint32(len(syntax))}, [2]uint32{crc32.ChecksumIEEE(public), crc32.ChecksumIEEE(syntax)},
+	})
+	for i := range f.Symbols[:min(len(f.Symbols), 1<<symbolBits)] {
+		if holder, name, listed := f.Symbols[i].Listing(); listed && name != "_" {
+			w.tables[definitions] = append(w.tables[definitions], entry{definitionKey(holder, name), number, uint32(hintOf(f, &f.Symbols[i]))<<symbolBits | uint32(i)})
+			if !w.names[name] && i > 0 && !strings.Contains(name, "\n") {
+				w.names[strings.Clone(name)] = true
+			}
+		}
+	}
+	for target, count := range references {
+		w.tables[targets] = append(w.tables[targets], entry{uint64(target), number, count})
+	}
+	for _, need := range f.Needs {
+		w.tables[needs] = append(w.tables[needs], entry{key: uint64(need), file: number})
+	}
+	_, _ = w.out.Write(public)
+	_, err := w.out.Write(syntax)
+	if w.size += int64(len(public) + len(syntax)); err == nil && w.size >= segmentBytes {
+		return w.finish()
+	}
+	return err
+}
+
+// listNames fills the table of words, and returns the names.
+func (w *Writer) listNames() (text []byte) {
+	var terms []uint64
+	for _, name := range slices.SortedFunc(maps.Keys(w.names), func(a, b string) int { return cmp.Or(compareFolded(a, b), strings.Compare(a, b)) }) {
+		terms = terms[:0]
+		w.analyzer.Terms(name, func(term string) {
+			if key := xxhash.Sum64String(term); !slices.Contains(terms, key) {
+				terms = append(terms, key)
+			}
+		})
+		for _, term := range terms {
+			w.tables[words] = append(w.tables[words], entry{term, uint32(len(text)), uint32(len(terms))})
+		}
+		text = append(append(text, name...), '\n')
+	}
+	return text
+}
+
+// finish closes the open segment. The buffered writer keeps its first error for Flush.
+func (w *Writer) finish() error {
+	if w.file == nil {
+		return nil
+	}
+	names := w.listNames()
+	f := footer{Start: (w.size + pageBytes - 1) / pageBytes * pageBytes, Names: int64(len(names))}
+	_, _ = w.out.Write(make([]byte, f.Start-w.size))
+	sum := crc32.NewIEEE()
+	summed := io.MultiWriter(w.out, sum)
+	for i, table := range w.tables {
+		slices.SortFunc(table, func(a, b entry) int { return cmp.Compare(a.key, b.key) })
+		_, _ = summed.Write(unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(table))), int64(len(table))*entryBytes))
+		f.Entries[i], w.tables[i] = int64(len(table)), table[:0]
+	}
+	var tail bytes.Buffer
+	tail.Write(names)
+	err := errors.Join(gob.NewEncoder(&tail).Encode(w.files), binary.Write(&tail, binary.NativeEndian, f))
+	_, _ = summed.Write(tail.Bytes()[:tail.Len()-crc32.Size])
+	_, _ = w.out.Write(binary.NativeEndian.AppendUint32(nil, sum.Sum32()))
+	err = errors.Join(err, w.out.Flush(), w.file.Close())
+	w.finished = append(w.finished, w.file.Name()[len(w.shelf.Path(""))+1:])
+	w.file, w.size, w.files = nil, 0, nil
+	return err
+}
+
+// Publish makes what was written the latest generation.
+func (w *Writer) Publish() error {
+	var next manifest
+	merging := true
+	for i, s := range slices.Backward(w.base.segments) {
+		kept := part{Name: s.name}
+		var live []uint32
+		var liveBytes, allBytes int64
+		for file := range s.files {
+			allBytes += s.files[file].size()
+			if w.base.dead[i][file] || w.replaced[s.files[file].Path] {
+				kept.Dead = append(kept.Dead, uint32(file))
+			} else {
+				live, liveBytes = append(live, uint32(file)), liveBytes+s.files[file].size()
+			}
+		}
+		merging = merging && liveBytes <= 2*w.size && liveBytes+w.size <= segmentBytes
+		if !merging && 2*liveBytes >= allBytes {
+			next.Parts = append(next.Parts, kept)
+			continue
+		}
+		for _, file := range live {
+			f, err := s.read(file, true)
+			if err == nil {
+				err = w.Add(f)
+			}
+			if err != nil {
+				return err
+			}
+		}
+	}
+	if err := w.finish(); err != nil {
+		return err
+	}
+	slices.Reverse(next.Parts)
+	for _, name := range w.finished {
+		next.Parts = append(next.Parts, part{Name: name})
+	}
+	names := make([]string, len(next.Parts))
+	for i, p := range next.Parts {
+		names[i] = p.Name
+	}
+	return w.shelf.Publish(next, names)
+}
+
+// Close releases a segment that was left open. The next Publish deletes it.
+func (w *Writer) Close() {
+	if w.file != nil {
+		_ = w.file.Close()
+	}
+}

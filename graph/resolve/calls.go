@@ -1,0 +1,198 @@
+package resolve
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/quiver/quiver/graph/facts"
+)
+
+func (r *Resolver) callee(f *facts.File, call *facts.Expr) *value {
+	if call.Op == facts.New && !r.table(f).Dynamic {
+		return r.eval(f, call.Of, wantType)
+	}
+	v := r.eval(f, call.Of, wantCallee)
+	if v.form == module {
+		return cmp.Or(r.whole(v.File), nothing)
+	}
+	return v
+}
+
+// result is what a call gives.
+func (r *Resolver) result(f *facts.File, callee *value, call *facts.Expr) *value {
+	return r.each(callee, func(v *value) *value {
+		switch v.form {
+		case outside, space:
+			if call.Op == facts.New {
+				return r.instantiate(v)
+			} else if v.form == space && r.table(f).HiddenReceivers && f.Exprs[call.Of].Op == facts.Name && v.name == strings.ToLower(v.name) {
+				return nothing
+			}
+			return outsideResult(v)
+		case function:
+			return r.valueOf(v.File, v.File.Exprs[v.expr].Of)
+		case instance:
+			if signature := r.callSignature(v); signature != nil {
+				return r.result(f, signature, call)
+			}
+			return nothing
+		case symbol:
+		default:
+			return nothing
+		}
+		switch s := v.symbol(); {
+		case s.Kind.IsType() || call.Op == facts.New && s.Kind == facts.Function:
+			return r.instantiate(v).with(func(made *value) { made.isExact = f.Exprs[call.Of].Op != facts.SelfType && s.Kind != facts.Interface })
+		case s.Kind == facts.Constant && v.parent().symbol().Kind == facts.Enum, s.Kind.IsValue() && r.table(f).BareCalls && s.Kind == facts.Field:
+			return r.read(v)
+		case s.Kind.IsValue() || s.Is(facts.Getter):
+			return r.result(f, r.read(v), call)
+		}
+		chosen := r.choose(f, v, call)
+		results := make([]*value, len(chosen))
+		for i, d := range chosen {
+			results[i] = r.returned(d)
+		}
+		return oneOf(results)
+	})
+}
+
+// callSignature returns the member that runs when an instance is called, or nil.
+func (r *Resolver) callSignature(v *value) *value {
+	if v.symbol().Kind.IsCallable() || v.symbol().Kind.IsValue() {
+		return &value{form: symbol, Decl: v.Decl}
+	}
+	return cmp.Or(r.find(selection{v.Decl, "()", wantCallee, false}).value, r.find(selection{v.Decl, "__call__", wantCallee, false}).value)
+}
+
+// parameter is the type of a function's parameter, which types those of a function that is passed there.
+func (r *Resolver) parameter(callee *value, position uint32) *value {
+	var known []*value
+	for _, v := range r.each(callee, func(v *value) *value { return r.parameterOf(v, position) }).all() {
+		if v.form != unknown && (v.form != outside || v.element != nil) {
+			known = append(known, v)
+		}
+	}
+	if len(known) == 0 {
+		return nothing
+	}
+	return oneOf(known)
+}
+
+func (r *Resolver) parameterOf(v *value, position uint32) *value {
+	switch v.form {
+	case outside:
+		return outsideParameter(v, position)
+	case function:
+		signature := v.File.Exprs[v.expr]
+		if last := len(signature.Args) - 1; signature.At == 1 && int(position) >= last {
+			return content(r.valueOf(v.File, signature.Args[last]), facts.Index)
+		} else if int(position) <= last {
+			return r.valueOf(v.File, signature.Args[position])
+		}
+	case instance:
+		if signature := r.callSignature(v); signature != nil {
+			return r.parameter(signature, position)
+		}
+	case symbol:
+		if v.symbol().Kind.IsValue() {
+			return r.parameter(r.read(v), position)
+		} else if v.symbol().Kind.IsType() {
+			return r.parameter(cmp.Or(r.constructor(v.Decl, false), nothing), position)
+		}
+		return r.parameter(r.eval(v.File, v.symbol().Type, wantValue), position)
+	}
+	return nothing
+}
+
+// constructor returns those of a class, or nil. Only in the dynamic languages are they inherited.
+func (r *Resolver) constructor(class Decl, inherited bool) *value {
+	t := r.table(class.File)
+	if t.Dynamic {
+		return r.find(selection{class, t.Constructor, wantCallee, inherited}).value
+	}
+	own := slices.DeleteFunc(slices.Clone(r.own(class, cmp.Or(t.Constructor, class.symbol().Name))), func(d Decl) bool { return d.symbol().Kind != facts.Constructor })
+	if len(own) == 0 {
+		return nil
+	}
+	return &value{form: symbol, Decl: own[0], overloads: own}
+}
+
+// choose returns the functions that a call may mean. More than one is a guess.
+func (r *Resolver) choose(from *facts.File, v *value, call *facts.Expr) []Decl {
+	candidates := v.overloads
+	if len(candidates) <= 1 {
+		return []Decl{v.Decl}
+	}
+	if r.table(from).Overloads {
+		candidates = keepBest(candidates, func(d Decl) int { return count(r.fits(d, v.overloads, call.At)) })
+		if len(candidates) > 1 {
+			candidates = keepBest(candidates, func(d Decl) int { return r.agreement(from, call.Args, d) })
+		}
+	}
+	if r.family == "c" {
+		candidates = keepBest(candidates, func(d Decl) int { return count(!d.symbol().Is(facts.Bodiless)) })
+	} else if first := candidates[0].symbol(); first.Kind == facts.Method && first.Owner == 0 {
+		// A class's own method comes before those that it overrides.
+		candidates = keepBest(candidates, func(d Decl) int { return count(d.symbol().Container == first.Container) })
+	} else {
+		// A method of the type comes before one of a trait, and an extension.
+		candidates = keepBest(candidates, func(d Decl) int { return count(len(d.parent().symbol().Bases) == 0) })
+	}
+	candidates = nearest(from, candidates)
+	return candidates[:min(len(candidates), 4)]
+}
+
+// fits reports whether a function takes so many arguments. In C++ only its prototype shows the defaults.
+func (r *Resolver) fits(d Decl, overloads []Decl, arguments uint32) bool {
+	s := d.symbol()
+	least := s.MinArgs
+	for _, other := range overloads {
+		if o := other.symbol(); o.Is(facts.Bodiless) && o.MaxArgs == s.MaxArgs {
+			least = min(least, o.MinArgs)
+		}
+	}
+	return arguments >= uint32(least) && arguments <= uint32(s.MaxArgs) || s.Kind == facts.Macro
+}
+
+// agreement scores how well the types of arguments suit a function's parameters.
+func (r *Resolver) agreement(from *facts.File, arguments []facts.ExprID, d Decl) int {
+	signature := d.File.Exprs[d.symbol().Type]
+	score := count(signature.At == 0)
+	for i, argument := range arguments[:min(len(arguments), len(signature.Args))] {
+		score += 2 * r.suits(r.valueOf(from, argument), r.valueOf(d.File, signature.Args[i]))
+	}
+	return score
+}
+
+func (r *Resolver) suits(argument, parameter *value) int {
+	const (
+		primitives = " string int long short byte char bool boolean double float array "
+		numbers    = " int long short byte char double float "
+		same, fine = 4, 2
+		clash      = -20
+	)
+	given, taken := strings.ToLower(argument.name), strings.ToLower(parameter.name)
+	givenIsPlain, takenIsPlain := argument.form == outside && isOneOf(primitives, given), parameter.form == outside && isOneOf(primitives, taken)
+	switch {
+	case argument.form == unknown || argument.form == union || argument.form == outside && (given == "" || given == "null"):
+		return 0
+	case parameter.form == unknown || taken == "object":
+		return 1
+	case argument.form == instance && parameter.form == instance:
+		if r.isSame(argument.Decl, parameter.Decl) {
+			return same
+		} else if r.extends(argument.Decl, parameter.Decl, 0) {
+			return fine
+		}
+		return clash
+	case argument.form == function && parameter.form == function, argument.form == outside && given == taken:
+		return same
+	case givenIsPlain && takenIsPlain && isOneOf(numbers, given) && isOneOf(numbers, taken):
+		return fine
+	case takenIsPlain, argument.form == outside && parameter.form == instance:
+		return clash
+	}
+	return 0
+}

@@ -1,0 +1,67 @@
+package resolve
+
+import (
+	"strings"
+
+	"github.com/quiver/quiver/graph/facts"
+)
+
+// The standard libraries name the methods of their containers much alike. These
+// lists carry the type of an element through them.
+const (
+	containers = " list dict set map array deque "
+	// elementMethods return an element, sameMethods the container, and visitMethods pass an element to a function.
+	elementMethods = " get at pop shift find first last next peek poll remove front back top unwrap expect unwrap_or_default unwrap_or_else borrow borrow_mut" +
+		" orElse orElseThrow getOrDefault single First Last Single FirstOrDefault firstOrNull Dequeue Pop Peek setdefault value "
+	sameMethods = " iter iter_mut into_iter iterator stream filter slice sort sorted reverse rev values concat copy clone cloned as_ref as_mut as_deref" +
+		" lock read write take map_err ok ok_or toList Where ToList ToArray findFirst begin "
+	visitMethods = " forEach for_each each map flatMap filter find findIndex some every any all anyMatch sort then and_then ifPresent Select Where Any All ForEach First "
+	// commonMethods are too often the library's for a call on an unknown receiver to be guessed at.
+	commonMethods = elementMethods + sameMethods + visitMethods + " add append push insert set put has contains delete clear keys items entries update extend join split" +
+		" replace trim strip format size length len count index indexOf includes test match exec toString to_s to_string equals hashCode close call apply bind" +
+		" catch is_empty isEmpty empty? into new to_a to_h key? include? merge encode decode startswith endswith lower upper Add Contains Remove ToString Equals "
+)
+
+func isOneOf(list, word string) bool { return strings.Contains(list, " "+word+" ") }
+
+// IsCommon reports whether the standard libraries have methods of this name.
+func IsCommon(method string) bool { return isOneOf(commonMethods, method) }
+
+// outsideMember is outside too, unless the project extends the type.
+func (r *Resolver) outsideMember(from *facts.File, v *value, name string, want want) *value {
+	if v.name != "" && !r.table(from).Dynamic {
+		extension := r.pick(from, r.listed(v.name, name), want, func(d Decl) bool {
+			return d.symbol().Owner != 0 && r.valueOf(d.File, d.symbol().Owner).form == outside
+		})
+		if extension != nil {
+			return extension
+		}
+	}
+	return &value{form: outside, name: name, element: v.element, isContainer: v.isContainer, isKeyed: v.isKeyed && !strings.EqualFold(name, "values")}
+}
+
+// outsideResult is what calling an outside member gives.
+func outsideResult(method *value) *value {
+	switch {
+	case isOneOf(elementMethods, method.name) && method.element != nil:
+		return method.element
+	case isOneOf(elementMethods, method.name) && method.isContainer:
+		return nothing
+	case isOneOf(sameMethods, method.name):
+		return &value{form: outside, element: method.element, isContainer: method.isContainer, isKeyed: method.isKeyed}
+	}
+	return &value{form: outside, isContainer: isOneOf(containers, strings.ToLower(method.name))}
+}
+
+// outsideParameter is the function that an outside method takes, or that function's own parameter.
+func outsideParameter(v *value, position uint32) *value {
+	const visitor = "a visitor"
+	switch {
+	case v.element == nil || position > 0:
+	case v.name == visitor:
+		return v.element
+	case isOneOf(visitMethods, v.name):
+		return &value{form: outside, name: visitor, element: v.element}
+	}
+	return nothing
+}

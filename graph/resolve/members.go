@@ -1,0 +1,243 @@
+package resolve
+
+import (
+	"slices"
+
+	"github.com/quiver/quiver/graph/facts"
+	"github.com/quiver/quiver/graph/syntax"
+)
+
+type selection struct {
+	of   Decl
+	name string
+	want want
+	// inherited leaves out the type's own members.
+	inherited bool
+}
+
+// found is the result of looking for a member of a type.
+type found struct {
+	// value is nil if there is none.
+	*value
+	// open says that the type extends an outside one, which may have the member.
+	open bool
+}
+
+func (r *Resolver) member(from *facts.File, holder *value, name string, want want) *value {
+	return r.each(holder, func(v *value) *value {
+		switch v.form {
+		case outside:
+			return r.outsideMember(from, v, name, want)
+		case module, folder:
+			return r.moduleMember(from, v, name, want)
+		case space:
+			for _, outer := range around(v.within, true) {
+				if found := r.inSpace(from, facts.Join(outer, v.name), name, want); found != nil {
+					return found
+				}
+			}
+			return &value{form: space, name: facts.Join(v.name, name), within: v.within}
+		case symbol, instance:
+			return r.declaredMember(from, v, name, want)
+		case function:
+			return foreign
+		}
+		return nothing
+	})
+}
+
+func (r *Resolver) moduleMember(from *facts.File, v *value, name string, want want) *value {
+	location := syntax.Location{Path: v.name, Folder: true}
+	var found *value
+	if v.form == module {
+		location = syntax.Location{Path: v.File.Path}
+		if found = r.exported(v.Decl, name, want); found.isFound() {
+			return found
+		}
+	}
+	t := r.table(from)
+	if t.Submodule != nil {
+		if inner, ok := t.Submodule(observed{r.world, r}, location, name); ok {
+			return r.located(inner, true)
+		}
+	}
+	if found != nil {
+		return found
+	}
+	if t.Exports {
+		if whole := r.whole(v.File); name == "default" && whole != nil {
+			return whole
+		} else if name == "default" {
+			return v
+		} else if whole != nil {
+			return r.member(from, whole, name, want)
+		}
+	}
+	return foreign
+}
+
+func (r *Resolver) declaredMember(from *facts.File, v *value, name string, want want) *value {
+	s, t := v.symbol(), r.table(v.File)
+	if s.Kind == facts.Module && !t.Namespaces {
+		return r.moduleMember(from, &value{form: module, Decl: v.Decl}, name, want)
+	}
+	result := r.find(selection{v.Decl, name, want, v.isSuper})
+	switch {
+	case result.value != nil && result.form == symbol:
+		return r.received(result.value, v)
+	case result.value != nil:
+		return result.value
+	case s.Kind == facts.Alias:
+		return r.member(from, r.valueOf(v.File, s.Type), name, want)
+	case s.Kind.IsValue() || s.Is(facts.Getter) || s.Kind.IsCallable() && t.BareCalls:
+		return r.member(from, r.read(&value{form: symbol, Decl: v.Decl}), name, want)
+	case s.Kind.IsCallable() && (name == "call" || name == "apply"):
+		return v
+	case isOneOf(sameMethods, name) && !t.Dynamic:
+		return &value{form: outside, name: "unwrap", element: v}
+	case t.Dynamic && !result.open && !v.isExact && v.form == instance:
+		// A subclass or a mixin may have it.
+		return nothing
+	}
+	return foreign
+}
+
+// received notes on a member how it was reached.
+func (r *Resolver) received(member, receiver *value) *value {
+	if len(member.overloads) > 1 && r.table(member.File).Dynamic {
+		fitting := keepBest(member.overloads, func(d Decl) int { return count(d.symbol().Is(facts.Static) == (receiver.form == symbol)) })
+		member = &value{form: symbol, Decl: fitting[0], overloads: fitting}
+	}
+	if receiver.isExact && receiver.form == instance {
+		return member.with(func(v *value) { v.isExact = true })
+	}
+	return member
+}
+
+func count(condition bool) int {
+	if condition {
+		return 1
+	}
+	return 0
+}
+
+// find looks for a member in a type and in those that it extends.
+func (r *Resolver) find(key selection) *found {
+	result, known := r.members[key]
+	if known {
+		return result
+	}
+	result = &found{}
+	if r.members[key] = result; r.depth >= maxDepth {
+		return result
+	}
+	r.depth++
+	defer func() { r.depth-- }()
+	t := r.table(key.of.File)
+	var v *value
+	if !key.inherited {
+		v = r.pick(key.of.File, r.own(key.of, key.name), key.want, nil)
+	}
+	if v != nil && (!t.Overloads || v.overloads == nil || t.Family == "c") {
+		result.value = v
+		return result
+	}
+	for _, base := range r.bases(key.of) {
+		if base.form != instance {
+			result.open = true
+			continue
+		}
+		next := r.find(selection{base.Decl, key.name, key.want, false})
+		result.open = result.open || next.open
+		switch {
+		case next.value == nil:
+		case v == nil, t.Dynamic && r.extends(next.parent(), v.parent(), 0):
+			// Of two bases with a common ancestor, the one that overrides it wins.
+			v = next.value
+		case t.Overloads && v.overloads != nil:
+			v = v.with(func(v *value) { v.overloads = appendNew(slices.Clip(v.overloads), next.overloads) })
+		}
+	}
+	result.value = v
+	return result
+}
+
+func appendNew(list, more []Decl) []Decl {
+	for _, d := range more {
+		if !slices.Contains(list, d) {
+			list = append(list, d)
+		}
+	}
+	return list
+}
+
+// own returns the members of that name which a type declares, in any file.
+func (r *Resolver) own(class Decl, name string) []Decl {
+	members := slices.Clip(r.table(class.File).symbols[scoped{class.Index, name}])
+	if class.symbol().Kind.IsCallable() {
+		// What a function declares inside itself is no member of it.
+		members = nil
+	}
+	for _, d := range r.listed(class.symbol().Name, name) {
+		s := d.symbol()
+		switch {
+		case d.parent() == class:
+		case s.Owner != 0:
+			if owner := r.valueOf(d.File, s.Owner); owner.form == instance && r.isSame(owner.Decl, class) {
+				members = append(members, d)
+			}
+		case r.table(d.File).NestedSpaces && facts.Join(s.Space, s.Container) == fullName(class) && !r.isPrivateCopy(d.parent(), class):
+			members = append(members, d)
+		}
+	}
+	return members
+}
+
+func fullName(d Decl) string { return facts.Join(d.symbol().Space, d.symbol().Qualified()) }
+
+// isPrivateCopy reports whether two C or C++ files each define a type of one name.
+func (r *Resolver) isPrivateCopy(a, b Decl) bool {
+	return r.family == "c" && a != b && a.symbol().Kind.IsType() && fullName(a) == fullName(b)
+}
+
+// isSame reports whether two declarations are parts of one type.
+func (r *Resolver) isSame(a, b Decl) bool {
+	if a == b || a.symbol().Name != b.symbol().Name {
+		return a == b
+	}
+	return fullName(a) == fullName(b) && !r.isPrivateCopy(a, b) && (a.File == b.File || r.table(a.File).NestedSpaces)
+}
+
+// bases returns what a type extends or implements, in all its parts.
+func (r *Resolver) bases(class Decl) (bases []*value) {
+	parts := []Decl{class}
+	t, s := r.table(class.File), class.symbol()
+	r.need(s.Name)
+	if t.NestedSpaces && s.Kind.IsType() {
+		for _, d := range r.listed(s.Holder(), s.Name) {
+			if d != class && d.symbol().Kind.IsType() && r.isSame(d, class) {
+				parts = append(parts, d)
+			}
+		}
+	} else if !t.Namespaces && !t.Dynamic {
+		for _, d := range r.listed("", s.Name) {
+			if d.symbol().Kind == facts.Impl && r.valueOf(d.File, d.symbol().Type).Decl == class {
+				parts = append(parts, d)
+			}
+		}
+	}
+	for _, part := range parts {
+		for _, base := range part.symbol().Bases {
+			bases = append(bases, r.valueOf(part.File, base).all()...)
+		}
+	}
+	return bases
+}
+
+// extends reports whether a type inherits from another, near enough to matter.
+func (r *Resolver) extends(class, ancestor Decl, depth int) bool {
+	const deepest = 6
+	return class.Index != 0 && depth < deepest && slices.ContainsFunc(r.bases(class), func(base *value) bool {
+		return base.form == instance && (r.isSame(base.Decl, ancestor) || base.Decl != class && r.extends(base.Decl, ancestor, depth+1))
+	})
+}

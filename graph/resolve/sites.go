@@ -1,0 +1,173 @@
+package resolve
+
+import (
+	"slices"
+
+	"github.com/quiver/quiver/graph/facts"
+)
+
+// emitter collects the Refs of one file.
+type emitter struct {
+	*Resolver
+	file *facts.File
+	site facts.Site
+	refs []facts.Ref
+	seen map[facts.Ref]bool
+}
+
+func (e *emitter) emit(target facts.ID, relation facts.Relation, guess bool) {
+	ref := facts.Ref{Target: target, From: e.site.From, Relation: relation, Guess: guess}
+	if relation.IsCall() {
+		ref.Line = e.site.Line
+	}
+	if !e.seen[ref] && (relation.IsCall() || target != e.file.Symbols[ref.From].ID) {
+		e.seen[ref] = true
+		ref.Line = e.site.Line
+		e.refs = append(e.refs, ref)
+	}
+}
+
+func (e *emitter) resolveSite() {
+	expr := &e.file.Exprs[e.site.Expr]
+	if e.site.Relation == facts.Calls {
+		e.call(expr)
+		return
+	}
+	var v *value
+	if expr.Op == facts.Instance {
+		v = e.typeNamed(e.file, expr.Of)
+	} else {
+		v = e.eval(e.file, e.site.Expr, wantValue)
+	}
+	language := e.table(e.file)
+	for _, option := range v.all() {
+		switch guess := option.isGuess || v.form == union; {
+		case option.form == symbol && language.BareCalls && option.symbol().Kind.IsCallable():
+			e.invoke(option, &facts.Expr{Op: facts.Call}, guess)
+		case option.form == symbol:
+			e.emit(e.defined(option).symbol().ID, e.site.Relation, guess)
+		case option.form == module && e.site.Relation == facts.Imports:
+			e.emit(option.symbol().ID, facts.Imports, guess)
+		case option.form == space && language.BareCalls && expr.Op == facts.Name && expr.Name[0] > 'Z':
+			e.emit(facts.NameID(e.family, expr.Name), facts.CallsByName, true)
+		}
+	}
+}
+
+// defined prefers a function's definition to its prototype.
+func (e *emitter) defined(v *value) Decl {
+	if i := slices.IndexFunc(v.overloads, func(d Decl) bool { return !d.symbol().Is(facts.Bodiless) }); i >= 0 && e.family == "c" && v.symbol().Is(facts.Bodiless) {
+		return v.overloads[i]
+	}
+	return v.Decl
+}
+
+func (e *emitter) call(call *facts.Expr) {
+	options := e.callee(e.file, call).all()
+	targets, isOpen := 0, false
+	for _, v := range options {
+		targets, isOpen = targets+count(v.form == symbol), isOpen || v.form == unknown
+	}
+	for _, v := range options {
+		e.invoke(v, call, v.isGuess || targets > 1 || isOpen)
+	}
+	named := e.file.Exprs[call.Of]
+	isLoose := named.Op == facts.Name && options[0].form == space && e.table(e.file).HiddenReceivers
+	if targets == 0 && call.Op == facts.Call && (named.Op == facts.Member && isOpen || isLoose) {
+		e.emit(facts.NameID(e.family, named.Name), facts.CallsByName, true)
+	}
+}
+
+func (e *emitter) invoke(v *value, call *facts.Expr, guess bool) {
+	if v.form == instance && (v.isSuper || call.Op == facts.New) {
+		e.delegate(v, call)
+	}
+	if v.form != symbol || e.depth >= maxDepth {
+		return
+	}
+	switch s := v.symbol(); {
+	case s.Kind.IsType():
+		e.construct(v.Decl, call, guess)
+	case s.Kind.IsValue() || s.Is(facts.Getter):
+		e.emit(s.ID, facts.Invokes, guess)
+		// `const alias = f` makes a call of alias one of f. Other code may set a field.
+		if held := e.read(v); s.Is(facts.Inferred) && held.form == symbol {
+			e.depth++
+			e.invoke(held, call, guess || held.isGuess || s.Kind == facts.Field)
+			e.depth--
+		}
+	default:
+		relation := facts.Calls
+		if v.isExact {
+			relation = facts.CallsOnly
+		}
+		chosen := e.choose(e.file, v, call)
+		for _, d := range chosen {
+			e.emit(d.symbol().ID, relation, guess || len(chosen) > 1)
+		}
+	}
+}
+
+func (e *emitter) construct(class Decl, call *facts.Expr, guess bool) {
+	if made := e.instantiate(&value{form: symbol, Decl: class}); made.form == instance {
+		class = made.Decl
+	}
+	constructor := e.constructor(class, false)
+	fits := func(d Decl) bool { return e.fits(d, constructor.overloads, call.At) }
+	if constructor == nil || constructor.form != symbol || e.table(class.File).Overloads && !slices.ContainsFunc(constructor.overloads, fits) {
+		e.emit(class.symbol().ID, facts.CallsOnly, guess)
+		return
+	}
+	e.emit(class.symbol().ID, facts.Invokes, guess)
+	e.invoke(constructor.with(func(v *value) { v.isExact = true }), call, guess)
+}
+
+// delegate handles super(...) and this(...) in a constructor.
+func (e *emitter) delegate(v *value, call *facts.Expr) {
+	class := v.Decl
+	if v.isSuper && !e.table(v.File).Dynamic {
+		bases := e.bases(class)
+		if len(bases) == 0 || bases[0].form != instance {
+			return
+		}
+		class = bases[0].Decl
+	}
+	if constructor := e.constructor(class, v.isSuper); constructor != nil {
+		e.invoke(constructor.with(func(v *value) { v.isExact = true }), call, false)
+	}
+}
+
+// overrides links a method to those of the same name in the nearest bases that have one.
+func (e *emitter) overrides(method Decl) {
+	s := method.symbol()
+	if s.Kind != facts.Method || s.Is(facts.Static|facts.Extension) && e.table(e.file).Overloads {
+		return
+	}
+	var bases []*value
+	if parent := method.parent().symbol(); parent.Kind == facts.Impl {
+		for _, base := range parent.Bases {
+			bases = append(bases, e.valueOf(e.file, base))
+		}
+	} else if parent.Kind == facts.Variable && !parent.Is(facts.Inferred) {
+		// An object literal implements the type that its variable declares.
+		bases = e.valueOf(e.file, parent.Type).all()
+	} else if class := e.self(method); class.form == instance {
+		bases = e.bases(class.Decl)
+	}
+	e.site = facts.Site{From: method.Index, Line: s.Line}
+	for _, base := range bases {
+		if base.form != instance {
+			continue
+		}
+		inherited := e.find(selection{base.Decl, s.Name, wantCallee, false}).value
+		if inherited == nil || inherited.form != symbol {
+			continue
+		}
+		asCall := facts.Expr{Args: e.file.Exprs[s.Type].Args, At: uint32(s.MaxArgs)}
+		for _, d := range e.choose(e.file, inherited, &asCall) {
+			if !e.table(e.file).Overloads || d.symbol().MaxArgs == s.MaxArgs {
+				e.emit(d.symbol().ID, facts.Overrides, false)
+			}
+		}
+	}
+}

@@ -1,0 +1,159 @@
+package graph
+
+import (
+	"maps"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/quiver/quiver/graph/facts"
+	"github.com/quiver/quiver/graph/golang"
+)
+
+// goUpdate has the sketches of the Go files: the new ones, and the stored ones of each folder that has been asked for.
+type goUpdate struct {
+	*update
+	fresh map[string]*facts.File
+	paths map[string][]string
+
+	mu      sync.Mutex
+	folders map[string][]*facts.File
+	// err is kept here because go/types lies between folder and whoever can act on it.
+	err error
+}
+
+func (u *update) applyToGo(c *change) error {
+	fresh, manifests, err := u.extract(c, golang.Sketch)
+	if err != nil {
+		return err
+	}
+	g := &goUpdate{update: u, fresh: fresh, paths: map[string][]string{}, folders: map[string][]*facts.File{}}
+	for _, file := range c.sources {
+		g.paths[path.Dir(file)] = append(g.paths[path.Dir(file)], file)
+	}
+	stale := c.sources
+	if !c.affectsAll() {
+		stale = g.affected(c)
+	}
+	var sketches []*facts.File
+	for _, file := range stale {
+		if sketch := g.sketch(file); sketch != nil {
+			sketches = append(sketches, sketch)
+		}
+	}
+	if u.checker == nil {
+		u.checker = &golang.Checker{}
+	}
+	project := golang.Project{Modules: golang.ReadModules(filepath.Base(u.tree.Project.Root), manifests), Folder: g.folder, Read: g.read}
+	err = u.checker.Check(u.life, project, sketches, workers(), func(f *facts.File) error {
+		u.step()
+		return u.writer.Add(f)
+	})
+	if g.err != nil {
+		return g.err
+	}
+	return err
+}
+
+func (g *goUpdate) read(file string) ([]byte, uint64) {
+	version, source := g.tree.Read(file)
+	return source, version.Hash
+}
+
+func (g *goUpdate) folder(dir string) []*facts.File {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	defer guard(&g.err)
+	sketches, known := g.folders[dir]
+	if known {
+		return sketches
+	}
+	for _, file := range g.paths[dir] {
+		sketch := g.fresh[file]
+		if sketch == nil {
+			sketch = g.stored(file)
+			sketch.Symbols, sketch.Refs, sketch.Needs = []facts.Symbol{sketch.Symbols[0]}, nil, nil
+		}
+		sketches = append(sketches, sketch)
+	}
+	g.folders[dir] = sketches
+	return sketches
+}
+
+// sketch returns nil for a file that is gone.
+func (g *goUpdate) sketch(file string) *facts.File {
+	sketches := g.folder(path.Dir(file))
+	if i, found := slices.BinarySearchFunc(sketches, file, func(f *facts.File, file string) int { return strings.Compare(f.Path, file) }); found {
+		return sketches[i]
+	}
+	return nil
+}
+
+// affected returns the changed files, and those that mention a name whose meaning has changed.
+func (g *goUpdate) affected(c *change) []string {
+	stale, seen, folders := map[string]bool{}, map[string]bool{}, map[string]bool{}
+	var names []string
+	for _, file := range slices.Concat(c.changed, c.removed) {
+		before, after := g.stored(file), g.fresh[file]
+		stale[file] = true
+		if before != nil && after != nil && before.Skeleton == after.Skeleton && before.Constraint == after.Constraint {
+			continue
+		}
+		changed := golang.Changed(golang.SurfaceOf(before), golang.SurfaceOf(after))
+		if changed = append(changed, g.displaced(file, before, after)...); len(changed) > 0 {
+			names, folders[path.Dir(file)] = append(names, changed...), true
+		}
+	}
+	g.addImporters(folders)
+	surfaces := map[string]golang.Surface{}
+	for ; len(names) > 0; names = names[1:] {
+		name := names[0]
+		if seen[name] {
+			continue
+		}
+		seen[name] = true
+		for _, file := range g.view.Needing(facts.NeedOf(golang.Name, name)) {
+			if !folders[path.Dir(file)] {
+				continue
+			}
+			surface, known := surfaces[file]
+			if stale[file] = true; !known {
+				surface = golang.SurfaceOf(g.sketch(file))
+				surfaces[file] = surface
+			}
+			for _, d := range surface {
+				if slices.Contains(d.Mentions, name) && d.Name != "_" {
+					names = append(names, d.Name)
+				}
+			}
+		}
+	}
+	return slices.Sorted(maps.Keys(stale))
+}
+
+// displaced returns the names of a folder's other packages, when a file may change which one an import of it means.
+func (g *goUpdate) displaced(file string, before, after *facts.File) (names []string) {
+	if strings.HasSuffix(file, "_test.go") || before != nil && after != nil && before.Symbols[0].Space == after.Symbols[0].Space && before.Constraint == after.Constraint {
+		return nil
+	}
+	for _, sibling := range g.folder(path.Dir(file)) {
+		differs := func(f *facts.File) bool { return f != nil && f.Symbols[0].Space != sibling.Symbols[0].Space }
+		if !sibling.Test && sibling.Symbols[0].Space != "main" && (differs(before) || differs(after)) {
+			names = append(names, golang.Changed(nil, golang.SurfaceOf(sibling))...)
+		}
+	}
+	return names
+}
+
+// addImporters adds every folder that imports one of these, however indirectly.
+func (g *goUpdate) addImporters(folders map[string]bool) {
+	for queue := slices.Collect(maps.Keys(folders)); len(queue) > 0; queue = queue[1:] {
+		for _, h := range g.view.Referrers(facts.PackageID(queue[0])) {
+			if dir := path.Dir(g.view.Path(h)); !folders[dir] {
+				folders[dir], queue = true, append(queue, dir)
+			}
+		}
+	}
+}

@@ -1,0 +1,131 @@
+package graph
+
+import (
+	"cmp"
+	"maps"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/quiver/quiver/graph/facts"
+	"github.com/quiver/quiver/graph/resolve"
+	"github.com/quiver/quiver/graph/syntax"
+)
+
+// world is a family's files for the resolver: the new ones over the stored ones.
+type world struct {
+	*update
+	*change
+	fresh, loaded map[string]*facts.File
+	settings      *syntax.Manifests
+	// listings has the symbols of the new files, and answers what Listed has returned.
+	listings, answers map[listing][]resolve.Decl
+	byName            map[string][]string
+}
+
+type listing struct{ holder, name string }
+
+func (u *update) applyToSyntax(c *change) error {
+	fresh, manifests, err := u.extract(c, func(file string, source []byte) *facts.File { return syntax.ForPath(file).Extract(file, source) })
+	if err != nil {
+		return err
+	}
+	w := &world{
+		update: u, change: c, fresh: fresh, loaded: map[string]*facts.File{}, settings: syntax.ReadManifests(manifests),
+		listings: map[listing][]resolve.Decl{}, answers: map[listing][]resolve.Decl{},
+	}
+	for _, f := range fresh {
+		for i := range f.Symbols {
+			if holder, name, listed := f.Symbols[i].Listing(); listed {
+				w.listings[listing{holder, name}] = append(w.listings[listing{holder, name}], resolve.Decl{File: f, Index: uint32(i)})
+			}
+		}
+	}
+	resolver := resolve.New(w, c.family)
+	for _, file := range w.affected() {
+		if err := u.life.Err(); err != nil {
+			return err
+		}
+		resolved := *w.File(file)
+		refs, needs := resolver.Resolve(w.File(file))
+		if u.step(); fresh[file] == nil && slices.Equal(refs, resolved.Refs) && slices.Equal(needs, resolved.Needs) {
+			continue
+		}
+		resolved.Refs, resolved.Needs = refs, needs
+		if err := u.writer.Add(&resolved); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// affected returns the changed files, and those that were resolved from something in them that differs now.
+func (w *world) affected() []string {
+	if w.affectsAll() {
+		return w.sources
+	}
+	stale := map[string]bool{}
+	for _, file := range slices.Concat(w.changed, w.removed) {
+		stale[file] = true
+		for _, need := range resolve.Changed(w.family, w.stored(file), w.fresh[file]) {
+			for _, other := range w.view.Needing(need) {
+				stale[other] = true
+			}
+		}
+	}
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(stale)), func(file string) bool { return !w.Exists(file) })
+}
+
+func (w *world) Name() string                 { return filepath.Base(w.tree.Project.Root) }
+func (w *world) Manifests() *syntax.Manifests { return w.settings }
+
+func (w *world) Exists(file string) bool {
+	_, found := slices.BinarySearch(w.sources, file)
+	return found
+}
+
+func (w *world) HasFolder(dir string) bool {
+	i, _ := slices.BinarySearch(w.sources, dir+"/")
+	return dir == "." || i < len(w.sources) && strings.HasPrefix(w.sources[i], dir+"/")
+}
+
+func (w *world) Named(name string) []string {
+	if w.byName == nil {
+		w.byName = map[string][]string{}
+		for _, file := range w.sources {
+			w.byName[path.Base(file)] = append(w.byName[path.Base(file)], file)
+		}
+	}
+	return w.byName[name]
+}
+
+func (w *world) File(file string) *facts.File {
+	f := cmp.Or(w.fresh[file], w.loaded[file])
+	if f == nil {
+		f = w.stored(file)
+		w.loaded[file] = f
+	}
+	return f
+}
+
+func (w *world) Listed(holder, name string) []resolve.Decl {
+	key := listing{holder, name}
+	found, known := w.answers[key]
+	if known {
+		return found
+	}
+	found = w.listings[key]
+	for _, candidate := range w.view.Held(holder, name) {
+		if file := w.view.Path(candidate.Handle); w.fresh[file] == nil && w.Exists(file) {
+			if itsHolder, itsName, _ := w.File(file).Symbols[candidate.Index].Listing(); key == (listing{itsHolder, itsName}) {
+				found = append(found, resolve.Decl{File: w.File(file), Index: candidate.Index})
+			}
+		}
+	}
+	slices.SortFunc(found, func(a, b resolve.Decl) int {
+		return cmp.Or(strings.Compare(a.File.Path, b.File.Path), cmp.Compare(a.Index, b.Index))
+	})
+	w.answers[key] = found
+	return found
+}

@@ -1,0 +1,48 @@
+// Package graph is the MCP face of a project's call graph.
+package graph
+
+import (
+	"context"
+
+	"github.com/quiver/quiver/graph"
+	"github.com/quiver/quiver/graph/explore"
+	"github.com/quiver/quiver/internal/home"
+	"github.com/quiver/quiver/internal/project/worktree"
+	"github.com/quiver/quiver/servers/toolkit"
+)
+
+const instructions = "The call graph of this project, always current with saved edits. Ask it before you grep for a definition or its callers, and check impact and tests around a change. " +
+	"Edges are exact unless marked [dynamic] (may run through an interface or base class) or [guess]."
+
+var spec = toolkit.Spec{
+	Name: "explore", Effect: toolkit.Reads,
+	Description: "Explore the project's symbols. search: by name, prefix, words or near miss. callers, callees: with the line of each call. " +
+		"impact: what may break if a symbol, a file or (given neither) the uncommitted diff changes. tests: those that reach it, and the command to run them. " +
+		"bundle: the source of a symbol or of what a question names, with the signatures around it. expand: full source or members, or the rest of a cut list.",
+}
+
+type input struct {
+	Action string `json:"action" enum:"search,callers,callees,impact,tests,bundle,expand"`
+	Query  string `json:"query,omitempty" desc:"For search and bundle: a name, words or a question"`
+	Symbol string `json:"symbol,omitempty" desc:"Name, Type.Method, package.Name, path:line or a file's path"`
+	Depth  int    `json:"depth,omitempty" min:"0" max:"10" desc:"Levels of callers or callees (default 1) or impact (3)"`
+	Limit  int    `json:"limit,omitempty" min:"0" desc:"Rows (default 30); for bundle, tokens (2500)"`
+}
+
+// New returns graph-mcp for the project at projectDir, or with "" the caller's.
+func New(h *home.Home, projectDir string) *toolkit.Server {
+	graphs := worktree.NewPool(h, graph.Open)
+	handle := func(ctx context.Context, in input) (text string, err error) {
+		p, err := toolkit.Project(ctx, projectDir)
+		if err != nil {
+			return "", err
+		}
+		progress := func(done, total int) { toolkit.Progress(ctx, done, total, "indexing the project") }
+		err = graphs.Of(p).Use(ctx, progress, func(x *graph.Index) (err error) {
+			text, err = explore.Answer(ctx, x, explore.Request{Action: in.Action, Symbol: in.Symbol, Query: in.Query, Depth: in.Depth, Limit: in.Limit})
+			return err
+		})
+		return text, err
+	}
+	return &toolkit.Server{Name: "quiver-graph", Instructions: toolkit.Fixed(instructions), Close: graphs.Close, Tools: []toolkit.Tool{toolkit.New(spec, handle)}}
+}
