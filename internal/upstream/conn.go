@@ -29,6 +29,8 @@ type conn struct {
 	// client is who the server is told that we are.
 	client rpc.Client
 	output *tail
+	// withheld are variables of ours that a local server must not inherit.
+	withheld []string
 	// account is nil for a server that takes no sign-in.
 	account *oauth.Account
 

@@ -40,6 +40,8 @@ type Hub struct {
 
 	// Agent is who the calls are made for. Without one, only general rules apply.
 	Agent string
+	// Withholds, if set, says which variables that agent would keep from a server that does not name them.
+	Withholds func(variable string) bool
 	// Confirm, if set, asks the owner on a terminal.
 	Confirm func(ctx context.Context, question string) (bool, error)
 }

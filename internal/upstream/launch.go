@@ -80,6 +80,19 @@ func (h *Hub) resolve(ctx context.Context, server registry.Server) (*launch, err
 	return l, nil
 }
 
+// withheldFrom names the variables that the agent hands us only for other servers' sake.
+func (h *Hub) withheldFrom(ctx context.Context, server registry.Server) (names []string, err error) {
+	if h.Withholds == nil {
+		return nil, nil
+	}
+	others, err := h.Registry.Servers(ctx)
+	for _, other := range others {
+		names = append(names, other.References(registry.FromEnv)...)
+	}
+	own := server.References(registry.FromEnv)
+	return slices.DeleteFunc(names, func(name string) bool { return !h.Withholds(name) || slices.Contains(own, name) }), err
+}
+
 // plainVariables are too common in paths and messages to be masked.
 var plainVariables = []string{"HOME", "PATH", "PWD", "TMPDIR", "USER"}
 

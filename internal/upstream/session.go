@@ -157,7 +157,11 @@ func (s *Session) use(ctx context.Context, caller Caller, fn func(*conn, *call, 
 func (s *Session) run(c *conn, server registry.Server, lasting []rpc.Message) {
 	defer context.AfterFunc(s.ctx, c.stop)()
 	ctx, cancel := within(c.ctx, server.Timeouts.OrDefaults().Start, "start-timeout")
-	if err := c.connect(ctx); err != nil {
+	var err error
+	if c.withheld, err = s.hub.withheldFrom(ctx, server); err == nil {
+		err = c.connect(ctx)
+	}
+	if err != nil {
 		c.openErr = c.failure("did not start", err, "")
 		c.retired.Store(true)
 		c.stop()

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -26,7 +27,10 @@ func startProcess(c *conn) (transport, error) {
 	}
 	cmd := keeper.Command(c.launch.argv)
 	cmd.Dir = c.launch.cwd
-	cmd.Env = append(cmd.Environ(), c.launch.env...)
+	cmd.Env = append(slices.DeleteFunc(cmd.Environ(), func(variable string) bool {
+		name, _, _ := strings.Cut(variable, "=")
+		return slices.Contains(c.withheld, name)
+	}), c.launch.env...)
 	// Not cmd's own pipes: Wait would close those before they are read to the end.
 	var ours, theirs [3]*os.File
 	closeAll := func(files *[3]*os.File) {
