@@ -76,8 +76,11 @@ func Report(what, figure, target string, met bool) {
 // Note prints a figure that has no target.
 func Note(what, figure string) { fmt.Printf("%-44s %s\n", what, figure) }
 
-// MS writes a duration in milliseconds.
+// MS writes a duration in milliseconds, or a long one in seconds.
 func MS(d time.Duration) string {
+	if d >= time.Second {
+		return fmt.Sprintf("%.2f s", d.Seconds())
+	}
 	return strconv.FormatFloat(float64(d)/float64(time.Millisecond), 'g', 4, 64) + " ms"
 }
 

@@ -78,3 +78,5 @@ func TestServerOnATerminalSaysThatItIsWaiting(t *testing.T) {
 		t.Errorf("it said %q and ended with %v", line, err)
 	}
 }
+
+func TestAskAndChat(t *testing.T) { quivertest.RunScripts(t, "testdata/ask") }

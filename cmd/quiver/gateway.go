@@ -17,7 +17,7 @@ import (
 
 // hub reaches upstream servers for an agent, or with none under the general rules.
 func (a *app) hub(agent string) *upstream.Hub {
-	hub := &upstream.Hub{Home: a.home, Changes: a.changes, Vault: a.vault, Registry: a.registry, Policy: a.policy, Log: a.log, Agent: agent}
+	hub := &upstream.Hub{Home: a.home, Changes: a.changes, Vault: a.vault, Registry: a.registry, Policy: a.policy, Log: a.log, Agent: agent, Withholds: agents.Withholds(agent)}
 	if a.shell {
 		if hub.Agent = "shell"; onTerminal() {
 			hub.Confirm = confirm

@@ -65,13 +65,16 @@ func rootCommand(a *app) *cobra.Command {
 		graphCommand(a),
 		callCommand(a),
 		approvalCommand(a),
+		taskCommand(a),
+		askCommand(a),
+		chatCommand(a),
 		serveCommand(a),
 		versionCommand(),
 	)
 	for _, server := range ownServers {
 		addGroup(root, serverGroup, server.command(a))
 	}
-	addGroup(root, serverGroup, proxyCommand(a))
+	addGroup(root, serverGroup, proxyCommand(a), runtimeCommand(a))
 	return root
 }
 

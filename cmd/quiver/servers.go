@@ -16,6 +16,7 @@ import (
 // the tool reference.
 var ownServers = []ownServer{
 	lazyServer,
+	controlServer,
 	brainServer,
 	graphServer,
 }
@@ -37,6 +38,8 @@ type ownServer struct {
 // serverOptions are the values of the servers' own flags.
 type serverOptions struct {
 	agent string
+	// stdio is set when the server lives exactly as long as its one client.
+	stdio bool
 }
 
 // entry is the server's row in the registry.
@@ -58,6 +61,7 @@ func (s ownServer) command(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: s.name + "-mcp", Short: s.short, Args: takes(0, 0),
 		RunE: a.run(func(ctx context.Context, _ []string) error {
+			options.stdio = transport.kind == "stdio"
 			server := s.open(a, options)
 			defer server.Shutdown()
 			return transport.serve(ctx, a, server)

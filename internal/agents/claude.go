@@ -38,6 +38,12 @@ var claude = dialect{
 			s.Timeouts.Call = timeout
 		}
 	},
+	run: func(r Run) []string {
+		if r.Headless {
+			return r.operand("--print", "--allowedTools=mcp__"+r.Entry)
+		}
+		return r.operand()
+	},
 	rules: func(s *survey) {
 		system := systemDir("claude-code", "ClaudeCode")
 		for _, file := range append(filesIn(filepath.Join(system, "managed-settings.d"), ".json"), filepath.Join(system, "managed-settings.json")) {

@@ -3,6 +3,7 @@ package agents
 import (
 	"cmp"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -19,7 +20,16 @@ var codex = dialect{
 
 	write: writeCodex,
 	read:  readCodex,
-	pass:  func(w *writer, names []string) { w.set("env_vars", names) },
+	withholds: func(variable string) bool {
+		return !slices.Contains([]string{"HOME", "LOGNAME", "PATH", "SHELL", "USER", "LANG", "LC_ALL", "TERM", "TMPDIR", "TZ"}, variable)
+	},
+	run: func(r Run) []string {
+		if r.Headless {
+			return r.operand("exec", "--config", "mcp_servers."+r.Entry+`.default_tools_approval_mode="approve"`)
+		}
+		return r.operand()
+	},
+	pass: func(w *writer, names []string) { w.set("env_vars", names) },
 	rules: func(s *survey) {
 		system := systemDir("codex", "")
 		codexHooks(s, codexHome())

@@ -59,6 +59,10 @@ type dialect struct {
 	read func(r *reader, entry rpc.Object, s *registry.Server)
 	// pass makes an entry's process receive the agent's variables of those names.
 	pass func(w *writer, names []string)
+	// withholds reports whether it keeps a variable from the servers that do not name it.
+	withholds func(variable string) bool
+	// run returns the arguments of its command line, if it has one.
+	run func(r Run) []string
 	// homeVariable moves the agent's config. The lazy server needs it to find the rules there.
 	homeVariable string
 	// rules and projectRules find what restricts servers, outside their entries.

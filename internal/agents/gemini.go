@@ -38,6 +38,13 @@ var gemini = dialect{
 	read: func(_ *reader, entry rpc.Object, s *registry.Server) {
 		s.Timeouts = allTimeouts(duration(entry.Get("timeout"), time.Millisecond))
 	},
+	withholds: registry.SecretName,
+	run: func(r Run) []string {
+		if r.Headless {
+			return r.option("--prompt", "--allowed-tools=mcp_"+r.Entry+"_*")
+		}
+		return r.option("--prompt-interactive")
+	},
 	pass: passInEnv,
 	rules: func(s *survey) {
 		system := systemDir("gemini-cli", "GeminiCli")

@@ -37,6 +37,12 @@ var opencode = dialect{
 			s.Timeouts = registry.Timeouts{Start: step("startup"), List: step("catalog"), Call: step("execution")}
 		}
 	},
+	run: func(r Run) []string {
+		if r.Headless {
+			return r.operand("run")
+		}
+		return r.option("--prompt")
+	},
 	rules: func(s *survey) {
 		for _, dir := range []string{inXDG("opencode"), inHome(".opencode"), folderIn("OPENCODE_CONFIG_DIR", ""), systemDir("opencode", "opencode")} {
 			if dir != "" && exists(dir) {

@@ -15,8 +15,8 @@ import (
 
 // agent is a real CLI, set up as a user would have it, with a scripted model.
 type agent struct {
-	name    string
-	install func(p *person, model string)
+	name, program string
+	install       func(p *person, model string)
 	// connected returns the agent's own report of its servers, having checked that entry works.
 	connected func(p *person, entry string) string
 	prompt    func(p *person, text string) *exec.Cmd
@@ -31,7 +31,7 @@ const (
 
 var agents = []agent{
 	{
-		name: "claude",
+		name: "claude", program: claudeProgram,
 		install: func(p *person, model string) {
 			p.write(".claude.json", fmt.Sprintf(`{"hasCompletedOnboarding":true,"projects":{%q:{"hasTrustDialogAccepted":true}}}`, p.Dir))
 			p.Env = append(p.Env, "ANTHROPIC_BASE_URL="+model, "ANTHROPIC_API_KEY=scripted", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1", "DISABLE_AUTOUPDATER=1")
@@ -42,7 +42,7 @@ var agents = []agent{
 		},
 	},
 	{
-		name: "codex",
+		name: "codex", program: codexProgram,
 		install: func(p *person, model string) {
 			p.write(".codex/config.toml", `model = "scripted"
 model_provider = "scripted"
@@ -60,7 +60,7 @@ base_url = "`+model+`/v1"
 		},
 	},
 	{
-		name: "opencode",
+		name: "opencode", program: openCodeProgram,
 		install: func(p *person, model string) {
 			p.write(".config/opencode/opencode.json", `{"autoupdate":false,"share":"disabled","model":"scripted/scripted","provider":{"scripted":
 				{"npm":"@ai-sdk/openai-compatible","options":{"baseURL":"`+model+`/v1"},"models":{"scripted":{}}}}}`)
@@ -70,15 +70,15 @@ base_url = "`+model+`/v1"
 		prompt:    func(p *person, text string) *exec.Cmd { return p.program(openCodeProgram, "run", text) },
 	},
 	{
-		name: "gemini",
+		name: "gemini", program: geminiProgram,
 		install: func(p *person, model string) {
 			p.write(".gemini/settings.json", `{"privacy":{"usageStatisticsEnabled":false},"general":{"enableAutoUpdate":false,"enableAutoUpdateNotification":false},
-				"security":{"auth":{"selectedType":"gemini-api-key"}}}`)
+				"model":{"name":"gemini-2.5-flash"},"security":{"auth":{"selectedType":"gemini-api-key"}}}`)
 			p.Env = append(p.Env, "GEMINI_CLI_TRUST_WORKSPACE=true", "GEMINI_API_KEY=scripted", "GOOGLE_GEMINI_BASE_URL="+model)
 		},
 		connected: listedAs(geminiProgram, `: .* - Connected`),
 		prompt: func(p *person, text string) *exec.Cmd {
-			return p.program(geminiProgram, "--yolo", "--model", "gemini-2.5-flash", "-p", text)
+			return p.program(geminiProgram, "--yolo", "-p", text)
 		},
 	},
 }

@@ -29,9 +29,13 @@ func scriptedModel(t *testing.T, decide script) string {
 		body, _ := io.ReadAll(r.Body)
 		next, id := decide(string(body)), fmt.Sprintf("call_%d", turn.Add(1))
 		namespace := ""
-		if next.tool != "" {
+		if wanted := next.tool; wanted != "" {
 			if namespace, next.tool = offeredName(body, next.tool); next.tool == "" {
 				next = move{text: "I was not given that tool."}
+				// Claude Code shows a tool's schema only once the model has asked for it.
+				if deferred := regexp.MustCompile(`mcp__[\w-]+__` + wanted).Find(body); deferred != nil && strings.Contains(string(body), `"name":"ToolSearch"`) {
+					next = move{tool: "ToolSearch", arguments: `{"query":"select:` + string(deferred) + `","max_results":1}`}
+				}
 			}
 		}
 		var events []string

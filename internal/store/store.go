@@ -21,7 +21,7 @@ import (
 
 // These apply to every connection of the pool. Transactions take the write
 // lock at BEGIN, because SQLite does not wait for one that upgrades later.
-const settings = "mode=rw&_busy_timeout=30000&_txlock=immediate&_foreign_keys=on&_synchronous=FULL&_secure_delete=on"
+const settings = "mode=rw&_busy_timeout=30000&_txlock=immediate&_foreign_keys=on&_synchronous=FULL&_secure_delete=on&_stmt_cache_size=64"
 
 // DB is an open store.
 type DB struct {
@@ -107,6 +107,33 @@ func (db *DB) Write(ctx context.Context, fn func(*sqlx.Tx) error) error {
 		return err
 	}
 	return tx.Commit()
+}
+
+// Read runs fn on one snapshot, and holds no writer up.
+func (db *DB) Read(ctx context.Context, fn func(sqlx.ExtContext) error) error {
+	conn, err := db.Connx(ctx)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	// BeginTx would take the write lock.
+	if _, err := conn.ExecContext(context.WithoutCancel(ctx), "BEGIN"); err != nil {
+		return err
+	}
+	defer conn.ExecContext(context.WithoutCancel(ctx), "ROLLBACK") //nolint:errcheck // nothing was written
+	return fn(snapshot{conn, db.DB})
+}
+
+// snapshot is one connection, with the pool's way of binding arguments.
+type snapshot struct {
+	*sqlx.Conn
+	pool *sqlx.DB
+}
+
+func (s snapshot) DriverName() string { return s.pool.DriverName() }
+
+func (s snapshot) BindNamed(query string, arg any) (string, []any, error) {
+	return s.pool.BindNamed(query, arg)
 }
 
 // Scrub removes deleted and overwritten rows from the store's files. The main

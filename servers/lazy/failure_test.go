@@ -91,6 +91,9 @@ func TestChildGetsItsSettingsAndNoneOfOurCredentials(t *testing.T) {
 	o.add("needy", "-- -extra {env:ABSENT}")
 	c := o.lazy()
 	contains(t, c.call("one_env", "{}"), "KEY=marker-secret", "A=blue", "B=red", "!\nC=", "CWD="+folder, "!QUIVER_VAULT_KEY", "!QUIVER_TOKEN", "!QUIVER_DATABASE_URL")
+	o.add("other", "")
+	contains(t, c.call("other_env", "{}"), "GIVEN=blue")
+	contains(t, o.connect(modern, "lazy-mcp", "--agent", "codex").call("other_env", "{}"), "HOME=", "!blue")
 	contains(t, c.call("needy_env", "{}"), "ERROR", "$ABSENT, which is not set")
 }
 

@@ -9,7 +9,6 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/quiver/quiver/internal/quivertest"
 	"github.com/quiver/quiver/internal/rpc"
@@ -168,25 +167,7 @@ func (c *client) hear(method string) rpc.Object {
 	}
 }
 
-func contains(t *testing.T, got string, wants ...string) {
-	t.Helper()
-	for _, want := range wants {
-		if absent, ok := strings.CutPrefix(want, "!"); ok && strings.Contains(got, absent) {
-			t.Errorf("found %q in:\n%s", absent, got)
-		} else if !ok && !strings.Contains(got, want) {
-			t.Errorf("no %q in:\n%s", want, got)
-		}
-	}
-}
-
-func eventually(t *testing.T, what string, holds func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(30 * time.Second); !holds(); time.Sleep(20 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatal("it never happened that " + what)
-		}
-	}
-}
+var contains, eventually = quivertest.Contains, quivertest.Eventually
 
 func awaitDeath(t *testing.T, pids ...string) {
 	t.Helper()

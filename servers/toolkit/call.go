@@ -12,6 +12,11 @@ import (
 
 type requestKey struct{}
 
+// WithRequest lets a Method use the functions below.
+func WithRequest(ctx context.Context, request *host.Request) context.Context {
+	return context.WithValue(ctx, requestKey{}, request)
+}
+
 // RequestOf returns the request that a tool's handler is answering.
 func RequestOf(ctx context.Context) *host.Request {
 	request, _ := ctx.Value(requestKey{}).(*host.Request)

@@ -100,7 +100,7 @@ func (s *Server) Handle(ctx context.Context, request *host.Request) (json.RawMes
 		}
 	}
 	s.once.Do(s.build)
-	switch response := s.mcp.HandleMessage(context.WithValue(ctx, requestKey{}, request), request.Raw).(type) {
+	switch response := s.mcp.HandleMessage(WithRequest(ctx, request), request.Raw).(type) {
 	case mcp.JSONRPCResponse:
 		return s.withInstructions(ctx, request.Method, rpc.Encode(response.Result)), nil
 	case mcp.JSONRPCError:

@@ -38,7 +38,7 @@ func init() {
 // folder and environment, then pass it to Start.
 func Command(argv []string) *exec.Cmd {
 	// A session of its own keeps a signal to our process group from killing the keeper too.
-	return &exec.Cmd{Path: self(), Args: append([]string{name}, argv...), SysProcAttr: &syscall.SysProcAttr{Setsid: true}}
+	return &exec.Cmd{Path: Self(), Args: append([]string{name}, argv...), SysProcAttr: &syscall.SysProcAttr{Setsid: true}}
 }
 
 // Start starts cmd. Closing lifeline ends the program and its descendants, and then cmd.

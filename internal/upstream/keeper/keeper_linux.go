@@ -9,8 +9,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// self still names this binary after an upgrade has replaced its file.
-func self() string { return "/proc/self/exe" }
+// Self names this binary, even after an upgrade has replaced its file.
+func Self() string { return "/proc/self/exe" }
 
 // adoptDescendants makes orphans our children, even those that left the program's session.
 func adoptDescendants() *syscall.SysProcAttr {

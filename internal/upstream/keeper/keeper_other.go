@@ -7,7 +7,8 @@ import (
 	"syscall"
 )
 
-func self() string {
+// Self names this binary.
+func Self() string {
 	path, _ := os.Executable()
 	return path
 }

@@ -1,0 +1,152 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/quiver/quiver/internal/rpc"
+	"github.com/quiver/quiver/internal/tasks"
+)
+
+const eventsAtOnce = 200
+
+func inWords(state tasks.State) string { return strings.ReplaceAll(string(state), "_", " ") }
+
+func listTasksCommand(a *app) *cobra.Command {
+	var filter tasks.Filter
+	cmd := taskVerb(a, "list", "List tasks, those that need you first", takes(0, 0), func(ctx context.Context, b *board, _ []string) error {
+		if filter.Limit < 1 {
+			return errors.New("--limit must be at least 1")
+		}
+		var (
+			page []tasks.Task
+			next string
+		)
+		err := b.Read(ctx, func(tx *tasks.Tx) (err error) {
+			page, next, err = tx.List(filter)
+			return err
+		})
+		if next != "" {
+			defer say("There are more: add --cursor %s, or raise --limit.", next)
+		}
+		switch {
+		case err != nil:
+			return err
+		case b.asJSON:
+			return printJSON(page)
+		case len(page) == 0:
+			say("No tasks. Add one with `quiver task add TITLE`.")
+			return nil
+		}
+		rows := [][]string{{"ID", "STATE", "PRIORITY", "TITLE", "NOTE"}}
+		for _, task := range page {
+			rows = append(rows, []string{fmt.Sprint(task.ID), inWords(task.Queue()), fmt.Sprint(task.Priority), task.Title, noteOn(task)})
+		}
+		return printTable(rows)
+	})
+	cmd.Flags().StringVar((*string)(&filter.State), "state", "", "ready, blocked, open, claimed, waiting, in_review, done, cancelled or all (default: the unfinished)")
+	cmd.Flags().StringVar(&filter.Label, "label", "", "only tasks with this label")
+	cmd.Flags().Int64Var(&filter.Parent, "parent", 0, "only the parts of this task")
+	cmd.Flags().StringVar(&filter.Cursor, "cursor", "", "where the last page ended")
+	cmd.Flags().IntVarP(&filter.Limit, "limit", "n", 100, "how many to show")
+	return cmd
+}
+
+func noteOn(task tasks.Task) string {
+	switch {
+	case task.Question != "":
+		return "asks: " + strings.Join(strings.Fields(task.Question), " ")
+	case task.Claimant != "":
+		return string(task.Claimant)
+	case task.Queue() == tasks.Blocked:
+		return fmt.Sprint("needs ", task.BlockedBy)
+	}
+	return ""
+}
+
+// show prints the whole history, where an agent is given only its end.
+func (b *board) show(ctx context.Context, task tasks.Task, asJSON bool) (err error) {
+	if task.History, err = b.eventsAfter(ctx, task.ID, 0); err != nil {
+		return err
+	}
+	if task.Earlier = 0; asJSON {
+		return printJSON(task)
+	}
+	fmt.Printf("Task %d: %s\n%s, priority %d\n", task.ID, visible(task.Title), inWords(task.Queue()), task.Priority)
+	for _, part := range [][2]string{
+		{"Claimed by", string(task.Claimant)}, {"Labels", strings.Join(task.Labels, ", ")}, {"Part of", strings.TrimPrefix(fmt.Sprint(task.Parent), "0")},
+		{"Depends on", strings.Trim(fmt.Sprint(task.DependsOn), "[]")}, {"Not yet done of those", strings.Trim(fmt.Sprint(task.BlockedBy), "[]")},
+		{"Body", task.Body}, {"Acceptance", task.Acceptance}, {"Open question", task.Question},
+	} {
+		if part[1] != "" {
+			fmt.Printf("%s: %s\n", part[0], hanging(part[1]))
+		}
+	}
+	fmt.Println()
+	for _, event := range task.History {
+		printEvent(event, "")
+	}
+	return nil
+}
+
+// hanging indents a text's later lines, so that an agent's words cannot pass for a line of ours.
+func hanging(text string) string {
+	return visible(strings.ReplaceAll(strings.TrimSpace(strings.ReplaceAll(text, "\r\n", "\n")), "\n", "\n    "))
+}
+
+func printEvent(event tasks.Event, about string) {
+	at, _ := time.Parse(time.RFC3339, event.At)
+	line := fmt.Sprintf("%s  %s%s %s", at.Local().Format(time.DateTime), about, visible(string(event.Actor)), event.Kind)
+	if event.Text != "" {
+		line += ": " + hanging(event.Text)
+	}
+	fmt.Println(line)
+}
+
+func (b *board) eventsAfter(ctx context.Context, task, after int64) (all []tasks.Event, err error) {
+	err = b.Read(ctx, func(tx *tasks.Tx) error {
+		for {
+			page, more, err := tx.Events(task, after, eventsAtOnce)
+			if all = append(all, page...); !more {
+				return err
+			}
+			after = page[len(page)-1].Seq
+		}
+	})
+	return all, err
+}
+
+func (b *board) watch(ctx context.Context) error {
+	var after int64
+	err := b.Read(ctx, func(tx *tasks.Tx) error {
+		counts, err := tx.Counts()
+		if err == nil {
+			after, err = tx.LastEvent()
+		}
+		say("Watching (Ctrl-C stops): %d in review, %d waiting for an answer, %d claimed, %d ready.", counts[tasks.InReview], counts[tasks.Waiting], counts[tasks.Claimed], counts[tasks.Ready])
+		return err
+	})
+	// It reads the store, not the socket, so that watching keeps no runtime alive.
+	for ticks := time.Tick(200 * time.Millisecond); err == nil; {
+		select {
+		case <-ticks:
+		case <-ctx.Done():
+			return nil
+		}
+		var events []tasks.Event
+		events, err = b.eventsAfter(context.WithoutCancel(ctx), 0, after)
+		for _, event := range events {
+			if after = event.Seq; b.asJSON {
+				fmt.Printf("%s\n", rpc.Encode(event))
+			} else {
+				printEvent(event, fmt.Sprintf("task %d  ", event.Task))
+			}
+		}
+	}
+	return err
+}

@@ -1,0 +1,66 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/quiver/quiver/internal/quivertest"
+)
+
+// workTheTask claims the task that the prompt names, asks, and submits the owner's answer as its summary.
+func workTheTask(request string) move {
+	request = strings.ReplaceAll(request, `\`, "")
+	find := func(pattern string) string {
+		return append(regexp.MustCompile(pattern).FindStringSubmatch(request), "", "")[1]
+	}
+	id, token, answer := find(`Work on task (\d+)`), find(`"claim_token":"(\w+)"`), find(`"kind":"answered","text":"(\w+)"`)
+	claim := `{"id":` + id + `,"claim_token":"` + token + `",`
+	switch {
+	case strings.Contains(request, `"state":"in_review"`):
+		return move{text: "Submitted."}
+	case strings.Count(request, `"idempotency_key":"step`) > 6:
+		return move{text: "The calls keep failing."}
+	case answer != "":
+		return move{tool: "task_submit", arguments: claim + `"summary":"Painted it ` + answer + `","idempotency_key":"step3"}`}
+	case strings.Contains(request, `"state":"waiting"`):
+		return move{tool: "task_wait", arguments: `{"id":` + id + `}`}
+	case token != "":
+		return move{tool: "task_ask", arguments: claim + `"question":"Which colour?","idempotency_key":"step2"}`}
+	}
+	return move{tool: "task_claim", arguments: `{"id":` + id + `,"idempotency_key":"step1"}`}
+}
+
+func TestRealAgentsWorkATaskThatTheOwnerSignsOff(t *testing.T) {
+	for _, a := range agents {
+		t.Run(a.name, func(t *testing.T) {
+			p := newPerson(t)
+			a.install(p, scriptedModel(t, workTheTask))
+			path := filepath.Join(p.Home, "bin")
+			_ = os.Mkdir(path, 0o700)
+			if err := os.Symlink(p.program(a.program).Path, filepath.Join(path, a.name)); err != nil {
+				t.Fatal(err)
+			}
+			p.Env = append(p.Env, strings.Replace(p.Env[1], "PATH=", "PATH="+path+":", 1))
+			git := exec.Command("git", "init", p.Dir)
+			git.Env = p.Env
+			expect(t, git, "Initialized")
+			p.Run("task", "add", "Paint the shed")
+
+			ask, said := p.Command("ask", "--agent", a.name, "--task", "1"), make(chan string, 1)
+			go func() {
+				output, _ := ask.CombinedOutput()
+				said <- string(output)
+			}()
+			quivertest.Eventually(t, "the agent asked", func() bool { return len(said) > 0 || strings.Contains(p.Run("task", "list"), "Which colour?") })
+			_, _, _ = p.Try("", "task", "answer", "1", "teal")
+			quivertest.Contains(t, <-said, "Submitted.")
+			quivertest.Contains(t, p.Agree("task", "approve", "1"), "submitted: Painted it teal", "Task 1 is done.")
+		})
+	}
+}

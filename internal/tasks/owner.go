@@ -1,0 +1,72 @@
+package tasks
+
+import (
+	"cmp"
+
+	"github.com/quiver/quiver/internal/fault"
+)
+
+// asOwner returns a task for a step that no agent may take.
+func (t *Tx) asOwner(id int64) (row, error) {
+	if t.actor != Owner {
+		return row{}, fault.New(fault.Denied, "only the owner can do this")
+	}
+	return t.row(id)
+}
+
+// Answer answers a task's open question, even if the agent that asked it has gone.
+func (t *Tx) Answer(id int64, answer string) error {
+	r, err := t.asOwner(id)
+	if err == nil && r.Question == "" {
+		err = fault.New(fault.Conflict, "task %d has no open question", id)
+	}
+	if err = cmp.Or(err, needText("answer", answer)); err != nil {
+		return err
+	}
+	if err := t.exec(`UPDATE tasks SET question = '', state = iif(state = ?, ?, state) WHERE id = ?`, Waiting, Claimed, id); err != nil {
+		return err
+	}
+	return cmp.Or(t.renew(id), t.record(id, "answered", answer))
+}
+
+// CheckInReview says why a task cannot be given a verdict, if it cannot.
+func (task Task) CheckInReview() error {
+	if task.State != InReview {
+		return fault.New(fault.Conflict, "task %d is %s, not in review", task.ID, task.Queue())
+	}
+	return nil
+}
+
+// verdict holds only for the submission that the owner was shown.
+func (t *Tx) verdict(shown Task, state State, kind, text string) error {
+	r, err := t.asOwner(shown.ID)
+	if err = cmp.Or(err, r.task().CheckInReview()); err != nil {
+		return err
+	}
+	if r.Submitted != shown.Submitted {
+		return fault.New(fault.Conflict, "task %d was submitted again meanwhile: look at it once more", shown.ID)
+	}
+	return t.endClaim(shown.ID, state, kind, text)
+}
+
+// Approve makes a task done, and may make those that depend on it ready.
+func (t *Tx) Approve(shown Task, note string) error { return t.verdict(shown, Done, "approved", note) }
+
+// Reject opens a task again, with the reason in its history.
+func (t *Tx) Reject(shown Task, reason string) error {
+	if err := needText("reason", reason); err != nil {
+		return err
+	}
+	return t.verdict(shown, Open, "rejected", reason)
+}
+
+// Reopen undoes a cancellation, or takes a task away from its claimant.
+func (t *Tx) Reopen(id int64) error {
+	r, err := t.asOwner(id)
+	if err != nil {
+		return err
+	} else if r.State != Cancelled && r.Token == "" {
+		return fault.New(fault.Conflict, "task %d is %s: only a cancelled or claimed one can be reopened", id, r.Queue)
+	}
+	return t.endClaim(id, Open, "reopened", "")
+}

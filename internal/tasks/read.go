@@ -1,0 +1,185 @@
+package tasks
+
+import (
+	"database/sql"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/quiver/quiver/internal/fault"
+)
+
+// An answer holds at most this much of the history.
+const (
+	historyEvents = 20
+	historyBytes  = 24 << 10
+)
+
+// row is a task as it is stored.
+type row struct {
+	ID                                       int64
+	Title, Body, Acceptance, Question, Token string
+	State, Queue                             State
+	Priority                                 int
+	Parent, Submitted, Lease                 int64
+	Author, Claimant                         Actor
+	// These are JSON arrays.
+	Labels, Needs, Blocking string
+}
+
+const selectRows = `SELECT id, title, body, acceptance, question, token, state, queue, priority, coalesce(parent, 0) AS parent, submitted, lease, author, claimant,
+	(SELECT json_group_array(label) FROM labels WHERE task = t.id) AS labels,
+	(SELECT json_group_array(needs) FROM dependencies WHERE task = t.id) AS needs,
+	(SELECT json_group_array(needs) FROM dependencies JOIN tasks other ON other.id = needs WHERE task = t.id AND other.state != 'done') AS blocking
+	FROM tasks t `
+
+func (r row) task() Task {
+	task := Task{
+		ID: r.ID, Title: r.Title, State: r.State, Ready: r.Queue == Ready, Priority: r.Priority, Claimant: r.Claimant, Question: r.Question,
+		Parent: r.Parent, Body: r.Body, Acceptance: r.Acceptance, Author: r.Author, Submitted: r.Submitted,
+	}
+	_ = json.Unmarshal([]byte(r.Labels), &task.Labels)
+	_ = json.Unmarshal([]byte(r.Needs), &task.DependsOn)
+	_ = json.Unmarshal([]byte(r.Blocking), &task.BlockedBy)
+	return task
+}
+
+func (t *Tx) row(id int64) (r row, err error) {
+	if err = t.get(&r, selectRows+`WHERE id = ?`, id); errors.Is(err, sql.ErrNoRows) {
+		return r, fault.New(fault.NotFound, "this project has no task %d", id)
+	}
+	return r, err
+}
+
+// Brief returns a task without its texts and history.
+func (t *Tx) Brief(id int64) (Task, error) {
+	r, err := t.row(id)
+	return r.task().Brief(), err
+}
+
+// Get returns a task with the latest of its history.
+func (t *Tx) Get(id int64) (Task, error) {
+	r, err := t.row(id)
+	if err != nil {
+		return Task{}, err
+	}
+	task := r.task()
+	if err := t.all(&task.History, `SELECT seq, at, actor, kind, text FROM events WHERE task = ? ORDER BY seq DESC LIMIT ?`, id, historyEvents); err != nil {
+		return Task{}, err
+	}
+	task.History = bounded(task.History)
+	slices.Reverse(task.History)
+	return task, t.get(&task.Earlier, `SELECT count(*) FROM events WHERE task = ? AND seq < ?`, id, task.History[0].Seq)
+}
+
+func bounded(events []Event) []Event {
+	size := 0
+	for i, event := range events {
+		if size += len(event.Text); size > historyBytes && i > 0 {
+			return events[:i]
+		}
+	}
+	return events
+}
+
+// Events returns up to limit events that follow the one numbered after, of one
+// task or with 0 of all, and whether there are more.
+func (t *Tx) Events(task, after int64, limit int) (events []Event, more bool, err error) {
+	if events = []Event{}; task == 0 {
+		err = t.all(&events, `SELECT * FROM events WHERE seq > ? ORDER BY seq LIMIT ?`, after, limit+1)
+	} else if _, err = t.row(task); err == nil {
+		err = t.all(&events, `SELECT * FROM events WHERE task = ? AND seq > ? ORDER BY seq LIMIT ?`, task, after, limit+1)
+	}
+	page := bounded(events[:min(len(events), limit)])
+	return page, len(page) < len(events), err
+}
+
+// LastEvent returns the number of the latest event.
+func (t *Tx) LastEvent() (seq int64, err error) {
+	err = t.get(&seq, `SELECT coalesce(max(seq), 0) FROM events`)
+	return seq, err
+}
+
+// Counts returns how many tasks each queue has.
+func (t *Tx) Counts() (map[State]int, error) {
+	var rows []struct {
+		Queue State
+		Tasks int
+	}
+	err := t.all(&rows, `SELECT queue, tasks FROM counts`)
+	counts := map[State]int{}
+	for _, r := range rows {
+		counts[r.Queue] = r.Tasks
+	}
+	return counts, err
+}
+
+// Filter chooses tasks.
+type Filter struct {
+	// State is a state or a queue, or "all". Without one, done and cancelled tasks are left out.
+	State  State
+	Label  string
+	Parent int64
+	// Cursor is where the last page ended.
+	Cursor string
+	Limit  int
+}
+
+func (f Filter) queues() ([]State, error) {
+	switch {
+	case f.State == "":
+		return Queues[:slices.Index(Queues, Done)], nil
+	case f.State == "all":
+		return Queues, nil
+	case f.State == Open:
+		return []State{Ready, Blocked}, nil
+	case slices.Contains(Queues, f.State):
+		return []State{f.State}, nil
+	}
+	return nil, fault.New(fault.Invalid, "a state is all, open or one of %v", Queues)
+}
+
+// List returns briefs by queue, priority and age, and the cursor of the next page if there is one.
+func (t *Tx) List(f Filter) (page []Task, next string, err error) {
+	queues, err := f.queues()
+	if err != nil {
+		return nil, "", err
+	}
+	var from struct{ queue, priority, id int }
+	if _, err := fmt.Sscanf(f.Cursor, "%d.%d.%d", &from.queue, &from.priority, &from.id); f.Cursor != "" && err != nil {
+		return nil, "", fault.New(fault.Invalid, "that is not a cursor which a list has returned")
+	}
+	// Each query is one range of an index, so a page costs the same among any number of tasks.
+	ids, args := `SELECT id FROM tasks WHERE queue = ?1 AND (priority, id) > (?2, ?3) ORDER BY priority, id LIMIT ?4`, []any{}
+	switch {
+	case f.Parent != 0:
+		ids, args = `SELECT id FROM tasks WHERE parent = ?5 AND queue = ?1 AND (priority, id) > (?2, ?3)
+			AND (?6 = '' OR EXISTS (SELECT 1 FROM labels WHERE task = id AND label = ?6)) ORDER BY priority, id LIMIT ?4`, []any{f.Parent, f.Label}
+	case f.Label != "":
+		ids, args = `SELECT task FROM labels WHERE label = ?5 AND queue = ?1 AND (priority, task) > (?2, ?3) ORDER BY priority, task LIMIT ?4`, []any{f.Label}
+	}
+	page = []Task{}
+	for _, queue := range queues {
+		rank := slices.Index(Queues, queue)
+		if rank < from.queue || len(page) > f.Limit {
+			continue
+		} else if rank > from.queue {
+			from.priority, from.id = 0, 0
+		}
+		var rows []row
+		bounds := []any{queue, from.priority, from.id, f.Limit + 1 - len(page)}
+		if err := t.all(&rows, selectRows+`WHERE id IN (`+ids+`) ORDER BY priority, id`, append(bounds, args...)...); err != nil {
+			return nil, "", err
+		}
+		for _, r := range rows {
+			page = append(page, r.task().Brief())
+		}
+	}
+	if len(page) > f.Limit {
+		page = page[:f.Limit]
+		last := page[f.Limit-1]
+		next = fmt.Sprintf("%d.%d.%d", slices.Index(Queues, last.Queue()), last.Priority, last.ID)
+	}
+	return page, next, nil
+}

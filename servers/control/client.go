@@ -1,0 +1,195 @@
+package control
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"net"
+	"os"
+	"os/exec"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/quiver/quiver/internal/fault"
+	"github.com/quiver/quiver/internal/home"
+	"github.com/quiver/quiver/internal/rpc"
+	"github.com/quiver/quiver/internal/upstream/keeper"
+)
+
+const (
+	connectPatience = 20 * time.Second
+	connectPause    = 5 * time.Millisecond
+)
+
+// errLost is a connection that ended. The call may or may not have run.
+var errLost = errors.New("the runtime has gone")
+
+// client keeps one connection to the runtime, and starts a runtime if there is none.
+type client struct {
+	home *home.Home
+
+	mu   sync.Mutex
+	link *link
+}
+
+type link struct {
+	conn    *net.UnixConn
+	pending rpc.Pending
+	lost    atomic.Bool
+}
+
+func dial(h *home.Home) (*link, error) {
+	conn, err := atSocket(h, func(network string, address *net.UnixAddr) (*net.UnixConn, error) {
+		return net.DialUnix(network, nil, address)
+	})
+	if err != nil {
+		return nil, err
+	}
+	if err := checkPeer(conn); err != nil {
+		_ = conn.Close()
+		return nil, err
+	}
+	l := &link{conn: conn}
+	go func() {
+		defer l.close()
+		for lines := bufio.NewReader(conn); ; {
+			line, err := rpc.ReadLine(lines, rpc.MaxMessageBytes)
+			if err == nil {
+				line, err = rpc.Clean(line)
+			}
+			if err != nil {
+				return
+			}
+			response, _ := rpc.Parse(line)
+			l.pending.Deliver(response)
+		}
+	}()
+	return l, nil
+}
+
+func (l *link) close() {
+	l.lost.Store(true)
+	l.pending.Fail(errLost)
+	_ = l.conn.Close()
+}
+
+func (l *link) request(ctx context.Context, method string, params json.RawMessage) (json.RawMessage, error) {
+	return l.pending.Call(ctx, rpc.Message{Method: method, Params: params}, func(_ context.Context, message []byte) error {
+		if _, err := l.conn.Write(append(message, '\n')); err != nil {
+			l.close()
+			return errLost
+		}
+		return nil
+	})
+}
+
+func (c *client) request(ctx context.Context, method string, params rpc.Object) (json.RawMessage, error) {
+	l, err := c.connected(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return l.request(ctx, method, params.JSON())
+}
+
+func (c *client) connected(ctx context.Context) (*link, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.link != nil && !c.link.lost.Load() {
+		return c.link, nil
+	}
+	patience, cancel := context.WithTimeout(ctx, connectPatience)
+	defer cancel()
+	for patience.Err() == nil {
+		if l, err := dial(c.home); err == nil {
+			var theirs build
+			raw, err := l.request(patience, helloMethod, rpc.Encode(thisBuild()))
+			if err == nil && json.Unmarshal(raw, &theirs) == nil && !thisBuild().newerThan(theirs) {
+				c.link = l
+				return l, nil
+			}
+			l.close()
+		}
+		if started, err := elect(c.home); err != nil {
+			return nil, fault.New(fault.Unavailable, "cannot start the task runtime: %w", err)
+		} else if !started {
+			time.Sleep(connectPause)
+		}
+	}
+	return nil, cmp.Or(ctx.Err(), fault.New(fault.Unavailable, "the task runtime does not answer: see %s", logPath(c.home)))
+}
+
+func (c *client) close() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.link != nil {
+		c.link.close()
+	}
+}
+
+// elect starts a runtime if none holds the lock. The runtime inherits the lock
+// and the listening socket, so there is no moment at which a second could start.
+func elect(h *home.Home) (started bool, err error) {
+	if err := errors.Join(os.MkdirAll(runDir(h), 0o700), os.Chmod(runDir(h), 0o700)); err != nil {
+		return false, err
+	}
+	lock, err := os.OpenFile(h.Path("run", "control.lock"), os.O_RDWR|os.O_CREATE, 0o600)
+	if err != nil {
+		return false, err
+	}
+	defer lock.Close()
+	if err := unix.Flock(int(lock.Fd()), unix.LOCK_EX|unix.LOCK_NB); errors.Is(err, unix.EWOULDBLOCK) {
+		return false, nil
+	} else if err != nil {
+		return false, err
+	}
+	socket, err := listen(h)
+	if err != nil {
+		return false, err
+	}
+	defer socket.Close()
+	log, err := os.OpenFile(logPath(h), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return false, err
+	}
+	defer log.Close()
+	runtime := &exec.Cmd{
+		Path: keeper.Self(), Args: []string{os.Args[0], RuntimeCommand, "--home", h.Dir}, Dir: "/",
+		Stderr: log, ExtraFiles: []*os.File{lock, socket}, SysProcAttr: &syscall.SysProcAttr{Setsid: true},
+	}
+	if err := runtime.Start(); err != nil {
+		return false, err
+	}
+	go runtime.Wait() //nolint:errcheck // only to leave no zombie
+	return true, nil
+}
+
+// listen replaces the socket, which is stale since the lock was free.
+func listen(h *home.Home) (*os.File, error) {
+	_ = os.Remove(h.Path("run", socketName))
+	listener, err := atSocket(h, net.ListenUnix)
+	if err != nil {
+		return nil, err
+	}
+	listener.SetUnlinkOnClose(false)
+	defer listener.Close()
+	if err := os.Chmod(h.Path("run", socketName), 0o600); err != nil {
+		return nil, err
+	}
+	return listener.File()
+}
+
+// Wake tells a runtime, if one is up, that the owner has changed a task that an agent may be waiting for.
+func Wake(ctx context.Context, h *home.Home) {
+	if l, err := dial(h); err == nil {
+		defer l.close()
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
+		defer cancel()
+		_, _ = l.request(ctx, wakeMethod, nil)
+	}
+}

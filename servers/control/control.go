@@ -1,0 +1,125 @@
+// Package control is control-mcp: the agents' side of a project's task loop.
+//
+// The server that an agent starts lists the tools itself, and passes each call
+// over a Unix socket to one runtime for the whole home. The runtime serves the
+// same tools and nothing else: what only the owner may do is not on the socket.
+package control
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/quiver/quiver/internal/fault"
+	"github.com/quiver/quiver/internal/home"
+	"github.com/quiver/quiver/internal/rpc"
+	"github.com/quiver/quiver/internal/tasks"
+	"github.com/quiver/quiver/servers/host"
+	"github.com/quiver/quiver/servers/toolkit"
+)
+
+// attempts is how often a call is sent if the runtime dies under it. That is
+// safe because a change carries its key, and commits together with it.
+const attempts = 30
+
+// call is what the runtime must know of a call besides its arguments.
+type call struct {
+	Project string `json:"project"`
+	// Name is the client's own. Caller tells it from every other client.
+	Name   string `json:"name"`
+	Caller string `json:"caller"`
+	Holder string `json:"holder,omitempty"`
+	// Elapsed is the time that earlier attempts took.
+	Elapsed time.Duration `json:"elapsed,omitempty"`
+
+	loop *tasks.Loop
+}
+
+// Options say how the server is being used.
+type Options struct {
+	// ProjectDir is empty for the project of the working directory.
+	ProjectDir string
+	// Stdio ends the claims when this process does. Otherwise only their leases do.
+	Stdio bool
+	// Shell makes the parent process the caller, since each call is a process of its own.
+	Shell bool
+}
+
+type server struct {
+	home    *home.Home
+	options Options
+	runtime *client
+	holder  func() (*tasks.Holder, error)
+	// callers has a call for each connection, with what does not change between its calls.
+	callers sync.Map
+}
+
+// New returns the server that an agent talks to.
+func New(h *home.Home, options Options) *toolkit.Server {
+	s := &server{home: h, options: options, runtime: &client{home: h}}
+	s.holder = sync.OnceValues(func() (*tasks.Holder, error) { return tasks.NewHolder(h) })
+	return &toolkit.Server{
+		Name: "quiver-control", Instructions: toolkit.Fixed(instructions), Tools: tools(),
+		Methods: map[string]toolkit.Method{"tools/call": s.relay}, Close: s.runtime.close,
+	}
+}
+
+func (s *server) relay(ctx context.Context, request *host.Request) (json.RawMessage, error) {
+	result, err := s.forward(ctx, request)
+	if _, refused := errors.AsType[*rpc.Error](err); err != nil && !refused {
+		return toolkit.ErrorResult(host.Explain("control", err)), nil
+	}
+	return result, err
+}
+
+func (s *server) forward(ctx context.Context, request *host.Request) (json.RawMessage, error) {
+	c, err := s.callerOf(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	params := rpc.Object{}.With("name", request.Params.Get("name")).With("arguments", request.Params.Get("arguments"))
+	if s.options.Stdio && params.Text("name") == claimTool {
+		holder, err := s.holder()
+		if err != nil {
+			return nil, err
+		}
+		c.Holder = holder.ID
+	}
+	began := time.Now()
+	for range attempts {
+		result, err := s.runtime.request(ctx, "tools/call", params.With(callKey, rpc.Encode(c)))
+		if !errors.Is(err, errLost) {
+			return result, err
+		}
+		c.Elapsed = time.Since(began)
+	}
+	return nil, fault.New(fault.Unavailable, "the task runtime keeps stopping (see %s): repeat the call with the same idempotency_key", logPath(s.home))
+}
+
+func (s *server) callerOf(ctx context.Context, request *host.Request) (call, error) {
+	if known, ok := s.callers.Load(request.Conn); ok {
+		return known.(call), nil
+	}
+	found, err := toolkit.Project(toolkit.WithRequest(ctx, request), s.options.ProjectDir)
+	if err != nil {
+		return call{}, err
+	}
+	c := call{Name: cmp.Or(rpc.Split(request.Client.Info).Text("name"), "unnamed"), Caller: rand.Text()}
+	if s.options.Shell {
+		c.Name, c.Caller = "shell", fmt.Sprint("shell-", os.Getppid())
+	}
+	if c.Project, err = found.ID(ctx, s.home); err != nil {
+		return call{}, err
+	}
+	known, had := s.callers.LoadOrStore(request.Conn, c)
+	if !had {
+		request.Conn.OnClose(func() { s.callers.Delete(request.Conn) })
+	}
+	return known.(call), nil
+}

@@ -1,0 +1,177 @@
+package control
+
+import (
+	"context"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/quiver/quiver/internal/home"
+	"github.com/quiver/quiver/internal/rpc"
+	"github.com/quiver/quiver/internal/tasks"
+	"github.com/quiver/quiver/servers/host"
+	"github.com/quiver/quiver/servers/toolkit"
+)
+
+// RuntimeCommand is the subcommand that must call RunRuntime.
+const RuntimeCommand = "control-runtime"
+
+const (
+	// Starting again takes milliseconds and loses nothing, so there is no reason to stay.
+	idleAlone     = time.Second
+	idleConnected = time.Minute
+
+	lockFD, socketFD = 3, 4
+)
+
+type runtime struct {
+	home  *home.Home
+	tools *toolkit.Server
+	stop  context.CancelFunc
+
+	mu                 sync.Mutex
+	loops              map[string]*tasks.Loop
+	connections, calls int
+	idle               *time.Timer
+}
+
+// RunRuntime serves the socket that it has inherited, until it is idle or a newer binary wants its place.
+func RunRuntime(ctx context.Context, h *home.Home) error {
+	inherited := os.NewFile(socketFD, socketName)
+	listener, err := net.FileListener(inherited)
+	if err != nil {
+		return fmt.Errorf("control-mcp starts this command itself: %w", err)
+	}
+	_ = inherited.Close()
+	lock := os.NewFile(lockFD, "lock")
+	defer lock.Close()
+	// Whoever wants to stop the runtime finds its process here.
+	_ = lock.Truncate(0)
+	fmt.Fprintln(lock, os.Getpid())
+
+	r := &runtime{home: h, tools: &toolkit.Server{Tools: tools()}, loops: map[string]*tasks.Loop{}}
+	ctx, r.stop = context.WithCancel(ctx)
+	r.idle = time.AfterFunc(idleConnected, r.stop)
+	context.AfterFunc(ctx, func() { _ = listener.Close() })
+	var serving sync.WaitGroup
+	for {
+		conn, err := listener.(*net.UnixListener).AcceptUnix()
+		if err != nil {
+			break
+		}
+		serving.Go(func() { r.serve(ctx, conn) })
+	}
+	r.stop()
+	serving.Wait()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, loop := range r.loops {
+		_ = loop.Close()
+	}
+	return nil
+}
+
+func (r *runtime) serve(ctx context.Context, conn *net.UnixConn) {
+	defer conn.Close()
+	if err := checkPeer(conn); err != nil {
+		slog.Warn("refused a connection", "error", err)
+		return
+	}
+	defer r.count(&r.connections)()
+	// The socket closes before the calls are cancelled, so that the client sends
+	// them to the next runtime and never hears of a cancellation that it did not ask for.
+	life, end := context.WithCancel(context.WithoutCancel(ctx))
+	defer end()
+	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
+	_ = host.ServeStream(life, r, endsWith{conn, end}, conn)
+}
+
+// endsWith cancels a connection's calls when it ends: nobody is left to read their results.
+type endsWith struct {
+	net.Conn
+	end context.CancelFunc
+}
+
+func (e endsWith) Read(p []byte) (int, error) {
+	n, err := e.Conn.Read(p)
+	if err != nil {
+		e.end()
+	}
+	return n, err
+}
+
+// count adds one to a counter until the function that it returns is called, and keeps the idle timer in step.
+func (r *runtime) count(counter *int) (done func()) {
+	add := func(n int) {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		switch *counter += n; {
+		case r.calls > 0:
+			r.idle.Stop()
+		case r.connections > 0:
+			r.idle.Reset(idleConnected)
+		default:
+			r.idle.Reset(idleAlone)
+		}
+	}
+	add(1)
+	return func() { add(-1) }
+}
+
+type callContext struct{}
+
+func callOf(ctx context.Context) *call { return ctx.Value(callContext{}).(*call) }
+
+// Handle implements host.Handler.
+func (r *runtime) Handle(ctx context.Context, request *host.Request) (json.RawMessage, error) {
+	if request.ID == nil {
+		return nil, nil
+	}
+	defer r.count(&r.calls)()
+	switch request.Method {
+	case helloMethod:
+		var theirs build
+		if json.Unmarshal(request.Params.JSON(), &theirs) == nil && theirs.newerThan(thisBuild()) {
+			r.stop()
+		}
+		return rpc.Encode(thisBuild()), nil
+	case wakeMethod:
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		for _, loop := range r.loops {
+			loop.Wake()
+		}
+		return nil, nil
+	case "tools/call":
+		c, err := r.readCall(ctx, request.Params.Get(callKey))
+		if err != nil {
+			return toolkit.ErrorResult(host.Explain("open the tasks", err)), nil
+		}
+		return r.tools.Handle(context.WithValue(ctx, callContext{}, c), request)
+	}
+	return nil, rpc.Errorf(rpc.CodeNoMethod, "the socket offers the agent's tools only")
+}
+
+func (r *runtime) readCall(ctx context.Context, raw json.RawMessage) (*call, error) {
+	c := new(call)
+	_ = json.Unmarshal(raw, c)
+	if id, err := hex.DecodeString(c.Project); err != nil || len(id) == 0 {
+		return nil, errors.New("a call must name its project")
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if c.loop = r.loops[c.Project]; c.loop == nil {
+		var err error
+		if c.loop, err = tasks.OpenLoop(ctx, r.home, c.Project); err != nil {
+			return nil, err
+		}
+		r.loops[c.Project] = c.loop
+	}
+	return c, nil
+}

@@ -1,0 +1,214 @@
+package control
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"time"
+
+	"github.com/quiver/quiver/internal/rpc"
+	"github.com/quiver/quiver/internal/tasks"
+	"github.com/quiver/quiver/servers/toolkit"
+)
+
+const instructions = "The project's shared task loop. Start with loop_status. Claim a task before you work on it, attach evidence, then submit it: only the owner approves. " +
+	"Give each change a new, unique idempotency_key, and reuse one only to retry that same call."
+
+func tools() []toolkit.Tool {
+	return []toolkit.Tool{
+		loopStatus(), loopEvents(), taskGet(), taskList(), taskWait(),
+		taskCreate(), taskUpdate(), taskLink(), taskCancel(), taskComment(),
+		taskClaim(), taskHeartbeat(), taskRelease(), taskAttach(), taskAsk(), taskSubmit(),
+	}
+}
+
+type keyed struct {
+	Key string `json:"idempotency_key"`
+}
+
+func (k keyed) key() string { return k.Key }
+
+// target is a task that needs a token only while it is claimed.
+type target struct {
+	ID    int64  `json:"id"`
+	Token string `json:"claim_token,omitempty"`
+}
+
+// claimed is a task that the caller must hold.
+type claimed struct {
+	ID    int64  `json:"id"`
+	Token string `json:"claim_token"`
+}
+
+// change declares a tool that changes one task, once for each key, and answers with that task.
+func change[In interface{ key() string }](name, description string, effect toolkit.Effect, apply func(*tasks.Tx, In) (int64, error)) toolkit.Tool {
+	return toolkit.New(toolkit.Spec{Name: name, Description: description, Effect: effect, Idempotent: true}, func(ctx context.Context, in In) (string, error) {
+		return once(ctx, callOf(ctx).Name, tasks.Key{Tool: name, Key: in.key(), Arguments: rpc.Encode(in)}, func(tx *tasks.Tx) (tasks.Task, error) {
+			id, err := apply(tx, in)
+			if err != nil {
+				return tasks.Task{}, err
+			}
+			return tx.Brief(id)
+		})
+	})
+}
+
+func once(ctx context.Context, agent string, key tasks.Key, apply func(*tasks.Tx) (tasks.Task, error)) (result string, err error) {
+	err = callOf(ctx).loop.Write(ctx, tasks.Agent(agent), func(tx *tasks.Tx) (err error) {
+		result, err = tx.Once(key, func() (string, error) {
+			task, err := apply(tx)
+			return string(rpc.Encode(task)), err
+		})
+		return err
+	})
+	return result, err
+}
+
+type details struct {
+	Body       *string  `json:"body,omitempty"`
+	Acceptance *string  `json:"acceptance,omitempty"`
+	Priority   *int     `json:"priority,omitempty" min:"0" max:"4" desc:"0 is most urgent"`
+	Labels     []string `json:"labels,omitzero"`
+	Parent     *int64   `json:"parent,omitempty"`
+}
+
+func (d details) fields(title *string) tasks.Fields {
+	return tasks.Fields{Title: title, Body: d.Body, Acceptance: d.Acceptance, Priority: d.Priority, Labels: d.Labels, Parent: d.Parent}
+}
+
+func taskCreate() toolkit.Tool {
+	type input struct {
+		Title string `json:"title"`
+		details
+		DependsOn []int64 `json:"depends_on,omitempty"`
+		keyed
+	}
+	return change("task_create", "Add a task.", toolkit.Adds, func(tx *tasks.Tx, in input) (int64, error) {
+		return tx.Create(in.fields(&in.Title), in.DependsOn)
+	})
+}
+
+func taskUpdate() toolkit.Tool {
+	type input struct {
+		target
+		Title *string `json:"title,omitempty"`
+		details
+		keyed
+	}
+	return change("task_update", "Change the given fields.", toolkit.Destroys, func(tx *tasks.Tx, in input) (int64, error) {
+		return in.ID, tx.Update(in.ID, in.Token, in.fields(in.Title))
+	})
+}
+
+func taskLink() toolkit.Tool {
+	type input struct {
+		target
+		DependsOn []int64 `json:"depends_on,omitempty"`
+		Remove    []int64 `json:"remove,omitempty"`
+		keyed
+	}
+	return change("task_link", "Add or remove dependencies.", toolkit.Destroys, func(tx *tasks.Tx, in input) (int64, error) {
+		return in.ID, tx.Link(in.ID, in.Token, in.DependsOn, in.Remove)
+	})
+}
+
+func taskCancel() toolkit.Tool {
+	type input struct {
+		target
+		Reason string `json:"reason,omitempty"`
+		keyed
+	}
+	return change("task_cancel", "Drop a task. Its dependents stay blocked.", toolkit.Destroys, func(tx *tasks.Tx, in input) (int64, error) {
+		return in.ID, tx.Cancel(in.ID, in.Token, in.Reason)
+	})
+}
+
+func taskComment() toolkit.Tool {
+	type input struct {
+		target
+		Text string `json:"text"`
+		keyed
+	}
+	return change("task_comment", "Add a note.", toolkit.Adds, func(tx *tasks.Tx, in input) (int64, error) {
+		return in.ID, tx.Comment(in.ID, in.Token, in.Text)
+	})
+}
+
+const claimTool = "task_claim"
+
+func taskClaim() toolkit.Tool {
+	type input struct {
+		ID    int64  `json:"id,omitempty"`
+		Label string `json:"label,omitempty"`
+		Agent string `json:"agent,omitempty" desc:"Your name, if agents share this server"`
+		Lease int    `json:"lease_seconds,omitempty" min:"1" max:"604800"`
+		keyed
+	}
+	spec := toolkit.Spec{Name: claimTool, Description: "Take a task, or the best ready one. Your later writes need its claim_token.", Effect: toolkit.Adds, Idempotent: true}
+	return toolkit.New(spec, func(ctx context.Context, in input) (string, error) {
+		c := callOf(ctx)
+		key := tasks.Key{Tool: claimTool, Key: in.Key, Caller: c.Caller + "/" + in.Agent, Arguments: rpc.Encode(in)}
+		result, err := once(ctx, cmp.Or(in.Agent, c.Name), key, func(tx *tasks.Tx) (tasks.Task, error) {
+			return tx.Claim(tasks.Claim{ID: in.ID, Label: in.Label, Lease: time.Duration(in.Lease) * time.Second, Holder: c.Holder})
+		})
+		if errors.Is(err, tasks.ErrNoneReady) {
+			return `{"task":null,"note":"No task is ready; task_wait blocks until one is."}`, nil
+		}
+		return result, err
+	})
+}
+
+func taskHeartbeat() toolkit.Tool {
+	type input struct {
+		claimed
+		keyed
+	}
+	return change("task_heartbeat", "Renew your lease, as any write does.", toolkit.Adds, func(tx *tasks.Tx, in input) (int64, error) {
+		return in.ID, tx.Heartbeat(in.ID, in.Token)
+	})
+}
+
+func taskRelease() toolkit.Tool {
+	type input struct {
+		claimed
+		Reason string `json:"reason,omitempty"`
+		keyed
+	}
+	return change("task_release", "Give a task back unfinished.", toolkit.Adds, func(tx *tasks.Tx, in input) (int64, error) {
+		return in.ID, tx.Release(in.ID, in.Token, in.Reason)
+	})
+}
+
+func taskAttach() toolkit.Tool {
+	type input struct {
+		claimed
+		Kind  string `json:"kind" enum:"commit,file,link,test"`
+		Value string `json:"value"`
+		keyed
+	}
+	return change("task_attach", "Record evidence.", toolkit.Adds, func(tx *tasks.Tx, in input) (int64, error) {
+		return in.ID, tx.Attach(in.ID, in.Token, in.Kind, in.Value)
+	})
+}
+
+func taskAsk() toolkit.Tool {
+	type input struct {
+		claimed
+		Question string `json:"question"`
+		keyed
+	}
+	return change("task_ask", "Ask the owner, then use task_wait.", toolkit.Adds, func(tx *tasks.Tx, in input) (int64, error) {
+		return in.ID, tx.Ask(in.ID, in.Token, in.Question)
+	})
+}
+
+func taskSubmit() toolkit.Tool {
+	type input struct {
+		claimed
+		Summary string `json:"summary,omitempty"`
+		keyed
+	}
+	return change("task_submit", "Send finished work to the owner's review.", toolkit.Adds, func(tx *tasks.Tx, in input) (int64, error) {
+		return in.ID, tx.Submit(in.ID, in.Token, in.Summary)
+	})
+}
