@@ -123,9 +123,13 @@ func (d *Draft) tidy(root string) (err error) {
 	case utf8.RuneCountInString(d.Title) > maxTitleRunes:
 		return fault.New(fault.Invalid, "the title is longer than %d characters: move the rest to the context", maxTitleRunes)
 	case len(d.String()) > maxRecordBytes:
-		return fault.New(fault.Invalid, "the decision is longer than %d KiB: move the detail to a page, and link it", maxRecordBytes>>10)
+		return errTooLong()
 	}
 	return nil
+}
+
+func errTooLong() error {
+	return fault.New(fault.Invalid, "the decision is longer than %d KiB: move the detail to a page, and link it", maxRecordBytes>>10)
 }
 
 // distinct cleans each item, and drops empty and repeated ones.

@@ -126,13 +126,14 @@ func (l *Ledger) amend(ctx context.Context, id int64, event Event, change func(*
 			return err
 		}
 		before := d
+		d.Updated = now()
 		if err := change(tx, &d); err != nil {
 			return err
 		}
 		if err := d.tidy(l.root); err != nil || d.Status == before.Status && d.equal(before.Draft) {
+			d = before
 			return err
 		}
-		d.Updated = now()
 		return record(ctx, tx, &d, event)
 	})
 	return d, err
@@ -206,12 +207,25 @@ func (l *Ledger) RequestApproval(ctx context.Context, actor string, id int64) (D
 // Settle records the owner's verdict, Accepted or Rejected, on the text that
 // they were shown. Only a command that has asked on the terminal may call it.
 func (l *Ledger) Settle(ctx context.Context, shown Decision, verdict Status, reason string) error {
-	reason = strings.TrimSpace(reason)
+	return l.settle(ctx, shown, verdict, strings.TrimSpace(reason), now())
+}
+
+// Confirm is Settle for imported decisions, which keep their dates and reasons.
+func (l *Ledger) Confirm(ctx context.Context, shown []Decision) error {
+	for _, d := range shown {
+		if err := l.settle(ctx, d, Accepted, d.Reason, d.Updated); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (l *Ledger) settle(ctx context.Context, shown Decision, verdict Status, reason string, at Time) error {
 	_, err := l.amend(ctx, shown.ID, Event{Kind: string(verdict), Actor: Owner, Detail: reason}, func(tx *sqlx.Tx, d *Decision) error {
 		if !d.equal(shown.Draft) {
 			return fault.New(fault.Conflict, "decision #%d changed after it was shown, and is not %s: run the command again to read it", d.ID, verdict)
 		}
-		if d.Status, d.Reason = verdict, reason; verdict != Accepted {
+		if d.Status, d.Reason, d.Updated = verdict, reason, at; verdict != Accepted {
 			return nil
 		}
 		olds, err := replaced(ctx, tx, *d)

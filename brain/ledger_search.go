@@ -39,11 +39,14 @@ func newLedger(db *store.DB, root string) *Ledger {
 	l := &Ledger{db: db, root: root, view: ledgerView{records: map[string]versioned{}, files: &worktree.Snapshot{}}}
 	l.view.index = search.NewIndex(nil, func(key string) (worktree.File, Note, [][]search.Field) {
 		r := l.view.records[key]
-		note := Note{Slug: decisionPrefix + strconv.FormatInt(r.ID, 10), Title: r.Title, Tags: r.Tags, Paths: r.Paths, Links: r.Pages, Updated: r.Updated, Decision: &r.Decision}
+		note := Note{Slug: r.Slug(), Title: r.Title, Tags: r.Tags, Paths: r.Paths, Links: r.Pages, Updated: r.Updated, Decision: &r.Decision}
 		return worktree.File{Path: key, Hash: r.Seq}, note, note.documents("", r.searchable())
 	})
 	return l
 }
+
+// Slug names the decision among pages.
+func (d Decision) Slug() string { return decisionPrefix + strconv.FormatInt(d.ID, 10) }
 
 // DecisionID returns the number in a name such as brain:decision:12.
 func DecisionID(name string) (int64, bool) {

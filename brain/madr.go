@@ -131,6 +131,9 @@ var adrPatterns = sync.OnceValue(func() (p struct{ number, field, relation, link
 // numbers in Supersedes and SupersededBy are the file's. No text is dropped:
 // a section without a field of its own goes to the nearest one.
 func parseADR(text string) (Decision, error) {
+	if len(text) > 2*maxRecordBytes {
+		return Decision{}, errTooLong()
+	}
 	front, body := markdown.Split(strings.TrimLeft(text, "\n"))
 	if front == nil && strings.HasPrefix(body, "---") {
 		// Going on without its paths would widen the decision to the whole project.
@@ -201,7 +204,7 @@ func (d *Decision) readStatus(text string, supersedes []string) {
 	switch {
 	case d.SupersededBy != 0, word == "superseded", word == "superceded", word == "deprecated", word == "obsolete":
 		d.Status = Superseded
-	case word == "accepted", word == "approved", word == "adopted", word == "implemented":
+	case word == "", word == "accepted", word == "approved", word == "adopted", word == "implemented":
 		d.Status = Accepted
 	case word == "rejected", word == "declined", word == "withdrawn":
 		d.Status = Rejected

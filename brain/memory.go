@@ -123,7 +123,7 @@ func (i Item) Concerns(paths []string) bool { return covers(i.Paths, paths) }
 // Weight lowers a decision that is not in force.
 func (i Item) Weight() float64 {
 	switch {
-	case i.Decision == nil || i.Decision.Status == Accepted:
+	case i.source.wiki != nil || i.Decision.Status == Accepted:
 		return 1
 	case i.Decision.Status.Open():
 		return 0.8
@@ -190,29 +190,27 @@ func (m *Memory) Query(q Question) ([]Hit, error) {
 	if strings.TrimSpace(q.Text) == "" {
 		return nil, fault.New(fault.Invalid, "the query is empty: ask a question, or give some words")
 	}
-	terms, _ := search.Question(q.Text)
-	matches, worth, err := search.Rank(m.Segments, terms)
+	ranker := search.NewRanker()
+	defer ranker.Release()
+	terms, _ := ranker.Analyzer.Question(q.Text)
+	matches, finder, err := ranker.Rank(m.Segments, slices.Collect(slices.Chunk(terms, 1)))
 	if err != nil {
 		return nil, err
 	}
 	scored := make([]search.Hit, 0, len(matches))
 	for i, match := range matches {
 		if item := m.At(match); q.Wanted == nil || q.Wanted(item) {
-			scored = append(scored, search.Hit{Doc: i, Score: item.Weight() * (match.Whole + match.Parts[match.Best()].Score)})
+			scored = append(scored, search.Hit{Doc: i, Score: item.Weight() * (match.Whole.Score() + match.Parts[match.Best()].Score())})
 		}
 	}
-	hits, finder := []Hit{}, search.NewFinder(terms, worth)
+	hits := []Hit{}
 	for _, best := range search.Best(scored, q.Limit) {
 		match := matches[best.Doc]
 		item := m.At(match)
 		passages := item.Passages()
-		var found uint64
-		for _, part := range match.Parts {
-			found |= part.Terms
-		}
 		// The file may have changed since.
 		text := item.WithoutTitle(passages[min(match.Best(), len(passages)-1)])
-		hits = append(hits, Hit{item.Named(), finder.Snippet(text, snippetBytes), finder.Share(found)})
+		hits = append(hits, Hit{item.Named(), finder.Snippet(text, snippetBytes), finder.Share(match.Whole.Terms)})
 	}
 	return hits, nil
 }

@@ -26,7 +26,7 @@ type Imported struct {
 	// Known says that it had been imported before.
 	Known   bool   `json:"known,omitempty"`
 	Problem string `json:"problem,omitempty"`
-	// Claimed is a decision that its file calls accepted, and the owner has yet to.
+	// Claimed is a decision that is in force by its file, and awaits the owner.
 	Claimed *Decision `json:"-"`
 }
 
@@ -148,7 +148,7 @@ func importAll(ctx context.Context, tx *sqlx.Tx, actor string, records []*adr) e
 		} else if r.ID = known.ID; r.Status == Accepted && known.Status.Open() {
 			known.Reason, r.result.Claimed = r.Reason, &known
 		}
-		if r.result.As = fmt.Sprint(decisionPrefix, r.ID); r.number != 0 {
+		if r.result.As = r.Slug(); r.number != 0 {
 			byNumber[name{r.folder, r.number}] = r
 		}
 	}
@@ -174,14 +174,13 @@ func importAll(ctx context.Context, tx *sqlx.Tx, actor string, records []*adr) e
 		if r.result.Known {
 			continue
 		}
-		if r.Status == Accepted {
+		if r.Updated = cmp.Or(r.Updated, now()); r.Status == Accepted {
 			r.Status, r.result.Claimed = Awaiting, new(r.Decision)
 			r.result.Claimed.Status = Awaiting
 		}
 		if r.Status.Open() {
 			r.Reason = ""
 		}
-		r.Updated = cmp.Or(r.Updated, now())
 		if err := record(ctx, tx, &r.Decision, Event{Kind: "imported", Actor: actor, Detail: r.result.File}); err != nil {
 			return err
 		}

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/jmoiron/sqlx"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/quiver/quiver/internal/fault"
 	"github.com/quiver/quiver/internal/home"
@@ -112,6 +113,13 @@ func (b *Brain) change(ctx context.Context, author, name string, edit func(old P
 		}
 		page.Revision, page.Updated = revisionOf(page.Text), now()
 	}
+	// From here the work is short, and a context that can end costs SQLite a goroutine a row.
+	ctx = context.WithoutCancel(ctx)
+	// The two are synced at the same time.
+	var pending errgroup.Group
+	if text != nil {
+		pending.Go(func() error { return writePending(root, file, data) })
+	}
 	err = history.Write(ctx, func(tx *sqlx.Tx) error {
 		if old.Revision != "" {
 			if err := keep(ctx, tx, canonical(file), old.Text, editorAuthor, old.Updated); err != nil {
@@ -120,10 +128,7 @@ func (b *Brain) change(ctx context.Context, author, name string, edit func(old P
 		}
 		return keep(ctx, tx, canonical(file), page.Text, author, page.Updated)
 	})
-	if err == nil && text != nil {
-		err = writePending(root, file, data)
-	}
-	if err != nil {
+	if err = cmp.Or(err, pending.Wait()); err != nil {
 		return Page{}, err
 	}
 	// An editor takes no lock, and may have saved while the disk was synced.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -184,7 +185,7 @@ func (c *decisionCommands) importRecords(ctx context.Context, ledger *brain.Ledg
 	failed := printImported(c.asJSON, results)
 	var claimed []brain.Decision
 	for _, r := range results {
-		if r.Claimed != nil {
+		if r.Claimed != nil && !slices.ContainsFunc(claimed, func(d brain.Decision) bool { return d.ID == r.Claimed.ID }) {
 			claimed = append(claimed, *r.Claimed)
 		}
 	}
@@ -192,15 +193,15 @@ func (c *decisionCommands) importRecords(ctx context.Context, ledger *brain.Ledg
 		return failed
 	}
 	if !onTerminal() {
-		say("The files call %s accepted, which only the owner can confirm: run this again on a terminal.", count(len(claimed), "decision"))
+		say("The files give %s as in force, which only the owner can confirm: run this again on a terminal.", count(len(claimed), "decision"))
 		return failed
 	}
 	for _, d := range claimed {
 		say("\n%s", visible(d.String()))
 	}
-	yes, err := confirm(ctx, fmt.Sprintf("The files call the %s above accepted. Accept?", count(len(claimed), "decision")))
-	for i := 0; yes && err == nil && i < len(claimed); i++ {
-		err = ledger.Settle(ctx, claimed[i], brain.Accepted, claimed[i].Reason)
+	yes, err := confirm(ctx, fmt.Sprintf("The files give the %s above as in force. Accept?", count(len(claimed), "decision")))
+	if yes {
+		err = ledger.Confirm(ctx, claimed)
 	}
 	return errors.Join(failed, err)
 }

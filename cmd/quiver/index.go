@@ -18,6 +18,7 @@ import (
 // codeIndexes are what `quiver index` builds.
 var codeIndexes = []codeIndex{
 	{"graph", buildGraph},
+	{"recall", buildRecall},
 }
 
 type codeIndex struct {

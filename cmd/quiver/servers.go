@@ -19,6 +19,7 @@ var ownServers = []ownServer{
 	controlServer,
 	brainServer,
 	graphServer,
+	recallServer,
 }
 
 type ownServer struct {

@@ -84,7 +84,11 @@ func (x *Index[M]) loadSafely(wanted worktree.File) (file worktree.File, meta M,
 // seal moves the builder's documents to the shard.
 func (x *Index[M]) seal(s *shard[M], builder *Builder, save bool) (err error) {
 	s.segment, err = builder.Build()
-	if builder.documents = nil; err != nil || !save {
+	// The next shard keeps the stems, unless tables of numbers have swamped them.
+	if builder.documents = nil; len(builder.analyzer.words) > 5*mostKeptWords {
+		*builder = Builder{}
+	}
+	if err != nil || !save {
 		return err
 	}
 	s.Name = x.shelf.NewFile()

@@ -48,19 +48,19 @@ func (f analyzed) AnalyzedLength() int                              { return 1 }
 func (b *Builder) Add(fields ...Field) {
 	length := 0
 	for _, field := range fields {
-		count := func(t *term, extra bool) {
+		count := func(t *term, kind termKind) {
 			if field.Weight <= 0 {
 				return
 			}
 			if t.count == 0 {
 				b.counted = append(b.counted, t)
 			}
-			if t.count += field.Weight; !extra {
+			if t.count += field.Weight; kind == plainTerm {
 				length += field.Weight
 			}
 		}
 		if field.Form == Verbatim {
-			count(b.analyzer.term(field.Text), true)
+			count(b.analyzer.term(field.Text), extraTerm)
 		} else {
 			b.analyzer.scan(field.Text, field.Form, count)
 		}

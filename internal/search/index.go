@@ -115,18 +115,24 @@ func (x *Index[M]) hide(path string) {
 // retire drops the shared or unshared shards that cost more than they hold,
 // and returns the files that were live in them.
 func (x *Index[M]) retire(shared bool) (orphans []worktree.File) {
-	isSmall := func(s *shard[M]) bool { return (s.Name != "") == shared && s.segment.Len() < smallShardDocs }
-	small := 0
-	for _, s := range x.shards {
-		if isSmall(s) {
-			small++
-		}
+	small := slices.DeleteFunc(slices.Clone(x.shards), func(s *shard[M]) bool { return (s.Name != "") != shared || s.segment.Len() >= smallShardDocs })
+	if len(small) <= maxSmallShards {
+		small = nil
+	}
+	// One that outweighs the smaller ones stays, so a file is read again only as its shard doubles.
+	slices.SortFunc(small, func(a, b *shard[M]) int { return len(b.Files) - len(a.Files) })
+	files := 0
+	for _, s := range small {
+		files += len(s.Files)
+	}
+	for len(small) > 2 && 2*len(small[0].Files) > files {
+		files, small = files-len(small[0].Files), small[1:]
 	}
 	x.shards = slices.DeleteFunc(x.shards, func(s *shard[M]) bool {
 		if (s.Name != "") != shared {
 			return false
 		}
-		if mostlyLive := 2*int(s.show().entries.entries) > len(s.Files); mostlyLive && (small <= maxSmallShards || !isSmall(s)) {
+		if mostlyLive := 2*int(s.show().entries.entries) > len(s.Files); mostlyLive && !slices.Contains(small, s) {
 			return false
 		}
 		for entry, file := range s.Files {

@@ -2,43 +2,14 @@ package search
 
 import (
 	"slices"
-	"unicode/utf8"
+	"sync"
 )
 
 // MaxQuestionTerms is how many terms a Part can tell apart.
 const MaxQuestionTerms = 64
 
-// extraWeight is that of a term which only repeats others in another form.
-const extraWeight = 0.3
-
-// Question is Query for Fine fields. The first words of its terms are those
-// that every place with the exact text has.
-func Question(text string) (terms []Term, words int) {
-	var plain, extra []Term
-	var analyzer Analyzer
-	analyzer.scan(text, Fine, func(t *term, isExtra bool) {
-		list, next := &plain, Term{t.text, 1}
-		if isExtra {
-			list = &extra
-			if utf8.RuneCountInString(t.text) == 1 {
-				next.Weight = extraWeight
-			}
-		}
-		if len(*list) < MaxQuestionTerms && !slices.Contains(*list, next) {
-			*list = append(*list, next)
-		}
-	})
-	if len(plain) == 0 {
-		return extra, len(extra)
-	}
-	stops := map[string]bool{}
-	for _, w := range analyzer.words {
-		stops[w.text] = stops[w.text] || w.stop
-	}
-	extra = slices.DeleteFunc(extra, func(t Term) bool { return stops[t.Text] || slices.Contains(plain, Term{t.Text, 1}) })
-	terms = append(plain, extra...)
-	return terms[:min(len(terms), MaxQuestionTerms)], len(plain)
-}
+// longSaturation suits code and pages, where repeating a word says more than in a short text.
+const longSaturation = 2
 
 // grouping divides a segment's documents among entries, in order.
 type grouping struct {
@@ -57,87 +28,146 @@ type grouping struct {
 
 // Part is how one document of an entry matched.
 type Part struct {
-	Score float64
-	// Terms has bit i set if the document has term i.
+	// Terms has bit i set if the document has a term of group i.
 	Terms uint64
+	// latest is what score holds for the last of those groups.
+	score, latest float32
 }
+
+// Score is that of BM25.
+func (p Part) Score() float64 { return float64(p.score) }
 
 // Match is an entry that has a term of the query.
 type Match struct {
 	// Segment is an index into the list that was searched.
 	Segment, Entry int
-	// Whole is the score of the entry as one document.
-	Whole float64
+	// Whole is the entry as one document.
+	Whole Part
 	Parts []Part
 }
 
 // Best returns the index of the highest part.
 func (m Match) Best() (best int) {
 	for i, part := range m.Parts {
-		if part.Score > m.Parts[best].Score {
+		if part.score > m.Parts[best].score {
 			best = i
 		}
 	}
 	return best
 }
 
+// Ranker is the memory of one search, which is most of its cost to allocate.
+type Ranker struct {
+	// Analyzer knows the words of earlier searches.
+	Analyzer Analyzer
+
+	segments []*Segment
+	matches  []Match
+	// slots has, for each entry of each segment, its place in matches plus one.
+	slots [][]int32
+	// Matches take their Parts from parts, of which used are taken.
+	parts []Part
+	used  int
+	// These are the postings of the last term read.
+	inParts, inWholes []posting
+}
+
+// mostKeptWords bounds the stems that an idle Analyzer remembers.
+const mostKeptWords = 20_000
+
+var rankers = sync.Pool{New: func() any { return &Ranker{} }}
+
+// NewRanker returns one for one goroutine, which must Release it.
+func NewRanker() *Ranker { return rankers.Get().(*Ranker) }
+
+// Release ends the life of the Matches and the Finder.
+func (r *Ranker) Release() {
+	if r.segments = nil; len(r.Analyzer.words) > mostKeptWords {
+		r.Analyzer = Analyzer{}
+	}
+	rankers.Put(r)
+}
+
 // Rank scores the entries of Views' segments with BM25, both whole and a
-// document at a time. It also returns what each term is worth, by its weight
-// and its rarity among documents. There may be up to MaxQuestionTerms terms.
-func Rank(segments []*Segment, terms []Term) (matches []Match, worth []float64, err error) {
+// document at a time. A group is a term and then its alternatives, of which the
+// best counts; there may be MaxQuestionTerms groups. The Finder knows each
+// group's first term, and what it is worth by its weight and rarity.
+func (r *Ranker) Rank(segments []*Segment, groups [][]Term) ([]Match, *Finder, error) {
+	r.segments, r.matches, r.used = segments, r.matches[:0], 0
+	r.slots = slices.Grow(r.slots[:0], len(segments))[:len(segments)]
+	finder, size := &Finder{analyzer: &r.Analyzer, bits: map[string]uint64{}}, 0
 	var entries, documents, length float64
-	// slots has, for each entry, its place in matches plus one.
-	slots := make([][]int32, len(segments))
 	for i, s := range segments {
 		entries, documents, length = entries+s.entries.entries, documents+s.entries.documents, length+s.entries.length
-		slots[i] = make([]int32, len(s.entries.lengths))
+		r.slots[i] = append(r.slots[i][:0], make([]int32, len(s.entries.lengths))...)
+		size += s.Len()
 	}
-	length = max(length, 1)
-	// A posting is a term's frequency in a part of a match, or in the whole.
-	type posting struct {
-		match, part       int32
-		frequency, length float32
-	}
-	var inParts, inWholes []posting
-	var free []Part
-	for bit, term := range terms {
-		inParts, inWholes = inParts[:0], inWholes[:0]
-		for i, s := range segments {
-			group := s.entries
-			err := s.postings(term.Text, func(doc int, frequency uint32) {
-				entry := group.of[doc]
-				if entry < 0 {
-					return
-				}
-				if slots[i][entry] == 0 {
-					size := int(group.first[entry+1] - group.first[entry])
-					if size > len(free) {
-						free = make([]Part, max(size, 1024))
-					}
-					matches, free = append(matches, Match{Segment: i, Entry: int(entry), Parts: free[:size:size]}), free[size:]
-					slots[i][entry] = int32(len(matches))
-				}
-				match := slots[i][entry] - 1
-				inParts = append(inParts, posting{match, int32(doc) - group.first[entry], float32(frequency), float32(s.lengths[doc])})
-				if len(inWholes) == 0 || inWholes[len(inWholes)-1].match != match {
-					inWholes = append(inWholes, posting{match: match, length: float32(group.lengths[entry])})
-				}
-				inWholes[len(inWholes)-1].frequency += float32(frequency)
-			})
-			if err != nil {
+	r.parts = slices.Grow(r.parts[:0], size)[:size]
+	perPart, perWhole := documents/max(length, 1), entries/max(length, 1)
+	for bit, terms := range groups {
+		// An alternative is worth no more for being rarer than the word itself.
+		var most float64
+		for i, term := range terms {
+			if err := r.read(term.Text); err != nil {
 				return nil, nil, err
 			}
-		}
-		worth = append(worth, term.Weight*rarity(float64(len(inParts)), documents))
-		for _, p := range inParts {
-			part := &matches[p.match].Parts[p.part]
-			part.Score += worth[bit] * presence(float64(p.frequency), float64(p.length)*documents/length)
-			part.Terms |= 1 << bit
-		}
-		wholeWorth := term.Weight * rarity(float64(len(inWholes)), entries)
-		for _, p := range inWholes {
-			matches[p.match].Whole += wholeWorth * presence(float64(p.frequency), float64(p.length)*entries/length)
+			rare := rarity(float64(len(r.inParts)), documents)
+			if i == 0 {
+				most = rare
+				finder.add(term, rare)
+			}
+			weight := term.Weight * min(rare, most)
+			for _, p := range r.inParts {
+				r.matches[p.match].Parts[p.part].add(1<<bit, weight*saturate(longSaturation, float64(p.frequency), float64(p.length)*perPart))
+			}
+			for _, p := range r.inWholes {
+				r.matches[p.match].Whole.add(1<<bit, weight*saturate(longSaturation, float64(p.frequency), float64(p.length)*perWhole))
+			}
 		}
 	}
-	return matches, worth, nil
+	return r.matches, finder, nil
+}
+
+func (p *Part) add(group uint64, score float64) {
+	if p.Terms&group == 0 {
+		p.Terms, p.latest = p.Terms|group, 0
+	}
+	if gain := float32(score) - p.latest; gain > 0 {
+		p.score, p.latest = p.score+gain, float32(score)
+	}
+}
+
+// posting is a term's frequency in a part of a match, or in the whole.
+type posting struct {
+	match, part       int32
+	frequency, length float32
+}
+
+func (r *Ranker) read(term string) error {
+	r.inParts, r.inWholes = r.inParts[:0], r.inWholes[:0]
+	for i, s := range r.segments {
+		group, slots := s.entries, r.slots[i]
+		err := s.postings(term, func(doc int, frequency uint32) {
+			entry := group.of[doc]
+			if entry < 0 {
+				return
+			}
+			if slots[entry] == 0 {
+				parts := r.parts[r.used:][:group.first[entry+1]-group.first[entry]]
+				clear(parts)
+				r.matches, r.used = append(r.matches, Match{Segment: i, Entry: int(entry), Parts: parts}), r.used+len(parts)
+				slots[entry] = int32(len(r.matches))
+			}
+			match := slots[entry] - 1
+			r.inParts = append(r.inParts, posting{match, int32(doc) - group.first[entry], float32(frequency), float32(s.lengths[doc])})
+			if len(r.inWholes) == 0 || r.inWholes[len(r.inWholes)-1].match != match {
+				r.inWholes = append(r.inWholes, posting{match: match, length: float32(group.lengths[entry])})
+			}
+			r.inWholes[len(r.inWholes)-1].frequency += float32(frequency)
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }

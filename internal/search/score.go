@@ -106,6 +106,10 @@ func ScoreAlternatives(segments []*Segment, groups [][]Term, unit float64) ([]Hi
 func rarity(found, among float64) float64 { return math.Log(1 + (among-found+0.5)/(found+0.5)) }
 
 func presence(frequency, relativeLength float64) float64 {
+	return saturate(saturation, frequency, relativeLength)
+}
+
+func saturate(saturation, frequency, relativeLength float64) float64 {
 	return frequency * (saturation + 1) / (frequency + saturation*(1-lengthEffect+lengthEffect*relativeLength))
 }
 

@@ -8,22 +8,22 @@ import (
 
 // Finder finds where in a text the terms of a query stand. It serves one goroutine.
 type Finder struct {
-	analyzer Analyzer
+	analyzer *Analyzer
 	bits     map[string]uint64
 	worth    []float64
+	// whole is what all the terms of full weight are to Share.
+	whole float64
 	// initials marks the first bytes of the terms. Stemming keeps a word's
 	// first letter, so most words need not be analysed.
 	initials [256]bool
 }
 
-// NewFinder takes the terms of a query, and what Rank says that each is worth.
-func NewFinder(terms []Term, worth []float64) *Finder {
-	f := &Finder{bits: map[string]uint64{}, worth: worth}
-	for i, term := range terms {
-		f.bits[term.Text] |= 1 << i
-		f.initials[term.Text[0]] = true
+func (f *Finder) add(term Term, rarity float64) {
+	f.bits[term.Text] |= 1 << len(f.worth)
+	f.initials[term.Text[0]], f.worth = true, append(f.worth, term.Weight*rarity)
+	if term.Weight == 1 {
+		f.whole += rarity + 1
 	}
-	return f
 }
 
 // Worth adds up the terms whose bits are set.
@@ -37,7 +37,7 @@ func (f *Finder) Worth(terms uint64) (sum float64) {
 // Share is how much of the query the terms are, from 0 to 1. Each counts one
 // more than its worth, because rarity says little among a few documents.
 func (f *Finder) Share(terms uint64) float64 {
-	return (f.Worth(terms) + float64(bits.OnesCount64(terms))) / (f.Worth(1<<len(f.worth)-1) + float64(len(f.worth)))
+	return min(1, (f.Worth(terms)+float64(bits.OnesCount64(terms)))/max(f.whole, 1))
 }
 
 // each yields the offset and the bit of every word of text that is a term.
@@ -46,7 +46,7 @@ func (f *Finder) each(text string, yield func(offset int, bit uint64)) {
 		var bit uint64
 		switch written := text[start:end]; {
 		case written[0] >= utf8.RuneSelf:
-			f.analyzer.scan(written, Fine, func(t *term, _ bool) { bit |= f.bits[t.text] })
+			f.analyzer.scan(written, Fine, func(t *term, _ termKind) { bit |= f.bits[t.text] })
 		case f.initials[written[0]|0x20]:
 			if w := f.analyzer.word(written); w != nil {
 				bit = f.bits[w.text]
@@ -58,15 +58,29 @@ func (f *Finder) each(text string, yield func(offset int, bit uint64)) {
 	})
 }
 
-// Terms returns the bits of the terms that text has.
-func (f *Finder) Terms(text string) (terms uint64) {
-	f.each(text, func(_ int, bit uint64) { terms |= bit })
-	return terms
+// BestLine returns the offset of the first term on the line that has the most of the query, or 0.
+func (f *Finder) BestLine(text string) (offset int) {
+	var best float64
+	start := 0
+	for line := range strings.Lines(text) {
+		first, terms := 0, uint64(0)
+		f.each(line, func(at int, bit uint64) {
+			if terms == 0 {
+				first = at
+			}
+			terms |= bit
+		})
+		if worth := f.Worth(terms); worth > best {
+			best, offset = worth, start+first
+		}
+		start += len(line)
+	}
+	return offset
 }
 
-// Densest returns the offset of the word that starts the width bytes which
+// densest returns the offset of the word that starts the width bytes which
 // have the most of the query, or 0.
-func (f *Finder) Densest(text string, width int) (offset int) {
+func (f *Finder) densest(text string, width int) (offset int) {
 	type found struct {
 		offset int
 		bit    uint64
@@ -94,7 +108,7 @@ func (f *Finder) Densest(text string, width int) (offset int) {
 
 // Snippet returns about width bytes of text on one line, where it has the most of the query.
 func (f *Finder) Snippet(text string, width int) string {
-	return Excerpt(text, f.Densest(text, width*2/3), width)
+	return Excerpt(text, f.densest(text, width*2/3), width)
 }
 
 // Excerpt returns about width bytes of text on one line. It starts with the

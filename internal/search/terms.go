@@ -31,8 +31,17 @@ type Analyzer struct {
 
 type word struct {
 	*term
-	stop bool
+	kind termKind
 }
+
+type termKind int
+
+const (
+	plainTerm termKind = iota
+	stopTerm
+	// extraTerm repeats plain ones in another form.
+	extraTerm
+)
 
 type term struct {
 	text string
@@ -44,13 +53,13 @@ type term struct {
 // digit and punctuation boundaries, English words are stemmed and stop words
 // dropped, and Chinese, Japanese and Korean text becomes overlapping pairs.
 func (a *Analyzer) Terms(text string, yield func(term string)) {
-	a.scan(text, Plain, func(t *term, _ bool) { yield(t.text) })
+	a.scan(text, Plain, func(t *term, _ termKind) { yield(t.text) })
 }
 
 // scan yields the terms of text. A Fine text has extra ones, which a search for
 // a particular thing needs: stop words, single ideographs, and each identifier
 // as one word.
-func (a *Analyzer) scan(text string, form Form, yield func(t *term, extra bool)) {
+func (a *Analyzer) scan(text string, form Form, yield func(t *term, kind termKind)) {
 	text = norm.NFKC.String(text)
 	parts, previousEnd := 0, 0
 	endIdentifier := func() {
@@ -59,23 +68,23 @@ func (a *Analyzer) scan(text string, form Form, yield func(t *term, extra bool))
 			if w == nil {
 				w = a.word(string(a.joined))
 			}
-			yield(w.term, true)
+			yield(w.term, extraTerm)
 		}
 		parts, a.joined = 0, a.joined[:0]
 	}
 	spans(text, func(start, end int) {
 		written := text[start:end]
 		w := a.word(written)
-		if w == nil || w.stop && form == Plain {
+		if w == nil || w.kind == stopTerm && form == Plain {
 			return
 		}
-		if yield(w.term, w.stop); form == Plain {
+		if yield(w.term, w.kind); form == Plain {
 			return
 		}
 		if first, size := utf8.DecodeRuneInString(written); size > 2 && classOf(first) == ideograph {
 			for i, r := range written {
 				if start+i >= previousEnd && size < len(written) && unicode.Is(unicode.Han, r) {
-					yield(a.term(string(r)), true)
+					yield(a.term(string(r)), extraTerm)
 				}
 			}
 			endIdentifier()
@@ -99,7 +108,9 @@ func (a *Analyzer) word(written string) *word {
 	lower := strings.ToLower(written)
 	token := &analysis.Token{Term: []byte(lower)}
 	en.NewEnglishStemmerFilter().Filter(analysis.TokenStream{token})
-	w = &word{a.term(string(token.Term)), stopWords()[lower]}
+	if w = (&word{term: a.term(string(token.Term))}); stopWords()[lower] {
+		w.kind = stopTerm
+	}
 	if a.words == nil {
 		a.words = map[string]*word{}
 	}

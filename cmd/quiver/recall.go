@@ -1,0 +1,30 @@
+package main
+
+import (
+	"context"
+	"strings"
+
+	"github.com/quiver/quiver/internal/project/worktree"
+	"github.com/quiver/quiver/recall"
+	recallserver "github.com/quiver/quiver/servers/recall"
+	"github.com/quiver/quiver/servers/toolkit"
+)
+
+var recallServer = ownServer{
+	name: "recall", short: "One search over a project's code, docs and memory", everyAgent: true,
+	open: func(a *app, _ serverOptions) *toolkit.Server { return recallserver.New(a.home, a.projectFlag) },
+}
+
+func buildRecall(ctx context.Context, _ *app, tree *worktree.Tree, progress worktree.Progress) (string, error) {
+	index := recall.Open(tree)
+	defer index.Close()
+	summary, err := index.Update(ctx, progress)
+	line, skipped := count(summary.Files, "file")+", "+count(summary.Chunks, "chunk"), summary.Skipped.String()
+	if summary.Secret > 0 {
+		skipped = strings.TrimPrefix(skipped+", "+count(summary.Secret, "file")+" with secrets", ", ")
+	}
+	if skipped != "" {
+		line += "; skipped " + skipped
+	}
+	return line, err
+}

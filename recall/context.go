@@ -1,0 +1,221 @@
+package recall
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/quiver/quiver/brain"
+	"github.com/quiver/quiver/graph"
+	"github.com/quiver/quiver/internal/fault"
+	"github.com/quiver/quiver/internal/markdown"
+	"github.com/quiver/quiver/internal/project/worktree"
+)
+
+const (
+	// LeastBudget has room for a few lines and for what was left out.
+	LeastBudget = 100
+	// A bundle considers a place for every so many tokens, and those with this share of the best one's score.
+	tokensPerPlace = 200
+	leastShare     = 0.3
+	// The first few definitions are shown with some of their callers and tests.
+	placesWithRelatives = 4
+)
+
+// Context returns one Markdown bundle of at most budget Tokens: the accepted
+// decisions that apply, then pages, then code with its callers and tests.
+func (x *Index) Context(ctx context.Context, b *brain.Brain, text string, budget int, progress worktree.Progress) (string, error) {
+	if budget < LeastBudget {
+		return "", fault.New(fault.Invalid, "a bundle needs at least %d tokens", LeastBudget)
+	}
+	return consult(ctx, x, b, text, progress, func(c *corpus, q *query) (string, error) {
+		r, ranked, _, err := c.rank(ctx, q, filter{}, 10+budget/tokensPerPlace)
+		if err != nil {
+			return "", err
+		}
+		g := &gathering{ranking: r, bundle: newBundle(budget), graph: x.graph, progress: progress, shown: map[*chunk]bool{}}
+		g.sort(ranked)
+		if err := g.addDecisions(b); err != nil {
+			return "", err
+		}
+		g.addPages()
+		if err := g.addCode(); err != nil {
+			return "", err
+		}
+		if g.out.Len() == 0 && len(g.omitted) == 0 {
+			return "Nothing matches. Try other words.\n", nil
+		}
+		return g.finish(), nil
+	})
+}
+
+// gathering is the work of one bundle.
+type gathering struct {
+	*ranking
+	*bundle
+	graph    *graph.Graph
+	progress worktree.Progress
+
+	decisions   []brain.Decision
+	pages, code []place
+	// paths are the files that the bundle is about.
+	paths []string
+	// linked are the slugs that the decisions link to.
+	linked []string
+	shown  map[*chunk]bool
+}
+
+func (g *gathering) sort(ranked []place) {
+	// A file that the query names may not exist yet.
+	for word := range strings.FieldsSeq(g.query.text) {
+		if word = strings.TrimRight(strings.Trim(word, "\"'`(),;:?"), "."); strings.Contains(word, "/") || languageOf(word) != "" {
+			if touched, err := brain.Touched(g.tree.Project.Root, word); err == nil && touched != "./" {
+				g.paths = append(g.paths, touched)
+			}
+		}
+	}
+	for _, p := range ranked {
+		switch {
+		case p.file != nil && (len(g.code) == 0 || p.score >= leastShare*g.code[0].score):
+			g.code, g.paths = append(g.code, p), append(g.paths, p.path)
+		case p.file != nil || p.score < leastShare*min(ranked[0].score, ordinaryScore):
+		case p.item.Decision == nil:
+			g.pages = append(g.pages, p)
+		case p.item.Decision.Status == brain.Accepted:
+			g.decisions = append(g.decisions, *p.item.Decision)
+		}
+	}
+}
+
+// ordinaryScore is that of a best match which no name or exact text has lifted.
+const ordinaryScore = 3.5
+
+// share is what a section may spend, so that code is not crowded out.
+func (g *gathering) share(parts, of int) int {
+	if len(g.code) == 0 {
+		return g.left
+	}
+	return g.left * parts / of
+}
+
+func (g *gathering) addDecisions(b *brain.Brain) error {
+	ledger, err := b.Ledger(g.ctx)
+	if err != nil {
+		return err
+	}
+	applicable, err := ledger.Applicable(g.ctx, g.paths, nil)
+	if err != nil {
+		return err
+	}
+	g.section = "## Decisions\n"
+	floor, seen := g.left-g.share(3, 4), map[int64]bool{}
+	for _, d := range append(g.decisions, applicable...) {
+		if seen[d.ID] {
+			continue
+		}
+		seen[d.ID], g.linked = true, append(g.linked, d.Pages...)
+		// A rule is whole or absent: a part of one may say the opposite.
+		source := brain.HitPrefix + d.Slug()
+		if !g.add("### "+source+" "+d.Title+"\n"+markdown.Fence("", d.Rule()), g.left-floor) {
+			g.omit(decisionPiece, source)
+		}
+	}
+	return nil
+}
+
+// addPages takes those that match, then those that name the code or that a decision links to.
+func (g *gathering) addPages() {
+	for _, item := range g.memory.Items(func(i brain.Item) bool {
+		return i.Decision == nil && (i.Concerns(g.paths) || len(g.linked) > 0 && slices.Contains(g.linked, i.Named().Slug))
+	}) {
+		g.pages = append(g.pages, place{candidate: &candidate{item: item}})
+	}
+	g.section = "## Pages\n"
+	floor, seen := g.left-g.share(2, 5), map[*brain.Note]bool{}
+	for i, p := range g.pages {
+		if seen[p.item.Note] {
+			continue
+		}
+		seen[p.item.Note] = true
+		source, most := p.key(), g.left-floor
+		if i < len(g.pages)-1 {
+			most = most * 2 / 3
+		}
+		const leastPage = 20
+		if most < leastPage {
+			g.omit(pagePiece, source)
+			continue
+		}
+		passages, heading := p.item.Passages(), "### "+source+" "+p.item.Title
+		if g.add(heading+"\n"+markdown.Fence("markdown", p.item.WithoutTitle(strings.Join(passages, ""))), most) {
+			continue
+		}
+		lines := strings.Split(strings.TrimSpace(p.item.WithoutTitle(passages[min(p.part, len(passages)-1)])), "\n")
+		if g.addFenced(func(int) string { return heading + " (a part)\n" }, "markdown", lines, most) == 0 {
+			g.omit(pagePiece, source)
+		}
+	}
+}
+
+func (g *gathering) addCode() error {
+	g.section = "## Code\n"
+	var related []place
+	for i, p := range g.code {
+		if !g.addPlace(p, i == 0) || i >= placesWithRelatives || p.file.Chunks[p.part].Named == 0 || p.file.Kind != Code {
+			continue
+		}
+		nearest, err := g.addRelatives(p)
+		if err != nil {
+			return err
+		}
+		// The best match's nearest caller and test come before weaker matches, unless they are long.
+		for _, relative := range nearest {
+			if related = append(related, relative); i == 0 && 4*Tokens(g.body(relative.candidate, relative.part)) < g.left {
+				g.addPlace(relative, false)
+			}
+		}
+	}
+	for _, relative := range related {
+		g.addPlace(relative, false)
+	}
+	return nil
+}
+
+// addPlace writes a chunk once. The best one takes along the rest of its
+// definition, and is cut rather than left out.
+func (g *gathering) addPlace(p place, isBest bool) bool {
+	chunks := p.file.Chunks
+	text := g.text(p.path, p.file)
+	if g.shown[&chunks[p.part]] || text == "" {
+		return false
+	}
+	first, last := p.part, p.part
+	continues := func(i, next int) bool {
+		return next >= 0 && next < len(chunks) && chunks[i].Named != 0 && chunks[next].Named == chunks[i].Named && !g.shown[&chunks[next]] &&
+			Tokens(text[chunks[min(first, next)].Start:chunks[max(last, next)].End]) <= g.left/2
+	}
+	for isBest && continues(first, first-1) {
+		first--
+	}
+	for isBest && continues(last, last+1) {
+		last++
+	}
+	lines := strings.Split(strings.TrimSuffix(text[chunks[first].Start:chunks[last].End], "\n"), "\n")
+	start := int(chunks[first].First)
+	source := func(from, to int) string { return fmt.Sprintf("%s:%d-%d", printable(p.path), start+from, start+to-1) }
+	heading := func(n int) string { return strings.TrimSpace("### "+source(0, n)+" "+chunks[first].Label) + "\n" }
+	n := len(lines)
+	if isBest {
+		n = g.addFenced(heading, p.file.Language, lines, g.left)
+	} else if !g.add(heading(n)+markdown.Fence(p.file.Language, strings.Join(lines, "\n")), g.left) {
+		n = 0
+	}
+	for i := first; i <= last; i++ {
+		g.shown[&chunks[i]] = true
+	}
+	if n < len(lines) {
+		g.omit(codePiece, source(n, len(lines)))
+	}
+	return n > 0
+}

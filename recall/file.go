@@ -1,0 +1,158 @@
+package recall
+
+import (
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/quiver/quiver/graph/syntax"
+)
+
+// Kind is what a search can be narrowed to.
+type Kind string
+
+// The kinds. Config is every other text file.
+const (
+	Code     Kind = "code"
+	Test     Kind = "test"
+	Doc      Kind = "doc"
+	Config   Kind = "config"
+	Page     Kind = "page"
+	Decision Kind = "decision"
+)
+
+// languages has a line for each: its name, and then its extensions and other names.
+const languages = `go golang
+python py pyi
+typescript ts tsx mts cts
+javascript js jsx mjs cjs
+java
+kotlin kt kts
+rust rs
+c h
+cpp c++ cc cxx hpp hh hxx
+csharp c# cs
+ruby rb rake
+php
+swift
+scala sc
+dart
+elixir ex exs
+erlang erl hrl
+haskell hs
+ocaml ml mli
+clojure clj cljs cljc
+fsharp f# fs
+lua
+perl pl pm
+r
+julia jl
+zig
+nim
+groovy gradle
+objc objective-c m mm
+solidity sol
+assembly asm s
+shell sh bash zsh fish
+powershell ps1
+sql
+vue
+svelte
+proto protobuf
+graphql gql
+terraform tf hcl
+css scss sass less
+html htm
+markdown md mdx
+rst
+asciidoc adoc
+text txt
+json jsonc
+yaml yml
+toml
+xml`
+
+// languageNamed returns the language that a name or an extension stands for, or "".
+func languageNamed(name string) string {
+	name = strings.ToLower(strings.TrimPrefix(strings.TrimSpace(name), "."))
+	for line := range strings.Lines(languages) {
+		if strings.Contains(line, name) {
+			if names := strings.Fields(line); slices.Contains(names, name) {
+				return names[0]
+			}
+		}
+	}
+	return ""
+}
+
+func languageOf(file string) string { return languageNamed(path.Ext(file)) }
+
+func kindOf(file, language string) Kind {
+	switch language {
+	case "markdown", "rst", "asciidoc", "text":
+		return Doc
+	case "", "json", "yaml", "toml", "xml":
+		if name := path.Base(file); name == strings.ToUpper(name) && path.Ext(name) == "" {
+			return Doc
+		}
+		return Config
+	}
+	if syntax.IsTestFile(file) {
+		return Test
+	}
+	return Code
+}
+
+// role is why a file is less likely than plain source to be what someone looks for.
+type role uint8
+
+const (
+	// sideline is a benchmark, an example, a fixture or an outdated copy.
+	sideline role = 1 << iota
+	// generated is written by a program, or a list of past changes or of dependencies.
+	generated
+	// hollow defines nothing: it passes on or declares what other files define.
+	hollow
+)
+
+// versionOf finds the first folder such as v2 in a path.
+func versionOf(file string) (series string, version int) {
+	offset := 0
+	for folder := range strings.SplitSeq(path.Dir(file), "/") {
+		if number, found := strings.CutPrefix(folder, "v"); found {
+			if version, err := strconv.Atoi(number); err == nil {
+				return file[:offset], version
+			}
+		}
+		offset += len(folder) + 1
+	}
+	return "", 0
+}
+
+func roleOf(file, text string) (r role) {
+	dir, name := path.Split(strings.ToLower(file))
+	for folder := range strings.SplitSeq(dir, "/") {
+		switch strings.Trim(folder, "_") {
+		case "example", "examples", "sample", "samples", "demo", "demos", "bench", "benches", "benchmark", "benchmarks",
+			"testdata", "fixtures", "mocks", "snapshots", "test", "tests", "legacy", "deprecated", "compat":
+			// Java's folders spell a package, which is often com.example.
+			if !strings.Contains(dir, "com/example/") && !strings.Contains(dir, "org/example/") || strings.HasPrefix(folder, "test") {
+				r |= sideline
+			}
+		case "dist", "generated":
+			r |= generated
+		}
+	}
+	head := strings.ToLower(text[:min(len(text), 1000)])
+	stem := strings.TrimSuffix(name, path.Ext(name))
+	if strings.Contains(head, "@generated") || strings.Contains(head, "generated") && strings.Contains(head, "do not edit") ||
+		slices.Contains([]string{".lock", ".sum", ".snap", ".svg", ".map", ".po", ".csv", ".tsv", ".log"}, path.Ext(name)) || strings.HasSuffix(stem, "-lock") ||
+		kindOf(file, languageOf(file)) == Doc && slices.Contains([]string{"changelog", "changes", "history", "news", "license"}, stem) {
+		r |= generated
+	}
+	if strings.HasSuffix(name, ".d.ts") || strings.HasSuffix(name, ".pyi") {
+		r |= hollow
+	}
+	return r
+}

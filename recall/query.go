@@ -1,0 +1,216 @@
+package recall
+
+import (
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/quiver/quiver/internal/fault"
+	"github.com/quiver/quiver/internal/search"
+)
+
+const (
+	maxQueryBytes = 8 << 10
+	// Each name takes a term for each standing, and the words have the rest.
+	maxNames     = 6
+	maxWordTerms = search.MaxQuestionTerms - 3*maxNames
+)
+
+// query is a text as the ranking sees it. Nothing in the text is syntax.
+type query struct {
+	text string
+	// terms are the words, then other forms of them, then from the index named the names' definitions.
+	terms        []search.Term
+	words, named int
+	// written has each word in lower case as it was typed.
+	written  []string
+	names    []name
+	acronyms []acronym
+	literals []literal
+	// lookup says that the query is one name and nothing else.
+	lookup bool
+}
+
+// name is a part of the query that may be an identifier.
+type name struct {
+	// qualified is like "Type.method", and last like "method".
+	qualified, last string
+	// sure is how likely it is to be one.
+	sure float64
+}
+
+func parseQuery(text string, analyzer *search.Analyzer) (*query, error) {
+	if text = strings.TrimSpace(text); text == "" {
+		return nil, fault.New(fault.Invalid, "the query is empty: give a name, a question or an exact text")
+	} else if len(text) > maxQueryBytes {
+		return nil, fault.New(fault.Invalid, "the query is longer than %d KiB: give the part that matters", maxQueryBytes>>10)
+	}
+	q := &query{text: text}
+	q.terms, q.words = analyzer.Question(text)
+	q.terms, q.words = q.terms[:min(len(q.terms), maxWordTerms)], min(q.words, maxWordTerms)
+	q.written = make([]string, q.words)
+	search.Words(text, func(word string) {
+		analyzer.Terms(word, func(term string) {
+			if i := slices.Index(q.terms[:q.words], search.Term{Text: term, Weight: 1}); i >= 0 {
+				q.written[i] = strings.ToLower(word)
+			}
+		})
+	})
+	q.addJoined(text, analyzer)
+	q.named = len(q.terms)
+	q.findNames(text)
+	for _, n := range q.names {
+		for s := member; s <= namedType; s++ {
+			q.terms = append(q.terms, search.Term{Text: definitionTerm(n.last, s)})
+		}
+	}
+	q.literals = findLiterals(q, analyzer)
+	return q, nil
+}
+
+// addJoined adds the ways in which a name may put the query's words together:
+// two as one, and three or more by their initials.
+func (q *query) addJoined(text string, analyzer *search.Analyzer) {
+	var words []string
+	search.Words(text, func(word string) { words = append(words, strings.ToLower(word)) })
+	add := func(joined string, weight float64) {
+		analyzer.Terms(joined, func(term string) {
+			if len(q.terms) < maxWordTerms && !slices.ContainsFunc(q.terms, func(t search.Term) bool { return t.Text == term }) {
+				q.terms = append(q.terms, search.Term{Text: term, Weight: weight})
+			}
+		})
+	}
+	initials, bits := "", []uint64{}
+	for i, word := range words {
+		at := slices.Index(q.written, word)
+		if at < 0 || word[0] < 'a' || word[0] > 'z' {
+			initials, bits = "", nil
+			continue
+		}
+		if initials, bits = initials+word[:1], append(bits, 1<<at); len(initials) > 1 {
+			add(words[i-1]+word, pairWeight)
+		}
+		if n := len(initials); n > 2 {
+			add(initials[n-3:], acronymWeight)
+			q.acronyms = append(q.acronyms, acronym{initials[n-3:], bits[n-3] | bits[n-2] | bits[n-1]})
+		}
+	}
+}
+
+type acronym struct {
+	text  string
+	words uint64
+}
+
+// groups gives each word the short forms that it takes in code: config for configuration.
+func (q *query) groups() [][]search.Term {
+	groups := slices.Collect(slices.Chunk(q.terms, 1))
+	for i, word := range q.written {
+		stem := q.terms[i].Text
+		if q.lookup || len(stem) < 3 || strings.ContainsFunc(word, func(r rune) bool { return r < 'a' || r > 'z' }) {
+			continue
+		}
+		for n := leastPrefix; n < min(len(stem), mostPrefix+1); n++ {
+			groups[i] = append(groups[i], search.Term{Text: stem[:n], Weight: prefixWeight})
+		}
+	}
+	return groups
+}
+
+func (q *query) findNames(text string) {
+	dotted := strings.NewReplacer("::", ".", "->", ".", "#", ".", `\`, ".").Replace(text)
+	tokens := strings.FieldsFunc(dotted, func(r rune) bool { return !isWordRune(r) && !strings.ContainsRune("_$.", r) })
+	for i, token := range tokens {
+		n := name{qualified: strings.Trim(token, ".")}
+		n.last = n.qualified[strings.LastIndexByte(n.qualified, '.')+1:]
+		upper, lower := strings.IndexFunc(n.last, unicode.IsUpper), strings.ContainsFunc(n.last, unicode.IsLower)
+		switch {
+		case fold(n.last) == "":
+			continue
+		case len(tokens) == 1:
+			n.sure, q.lookup = 1, true
+		case strings.ContainsAny(strings.TrimRight(token, "."), "._$"), lower && strings.LastIndexFunc(n.last, unicode.IsUpper) > 0, strings.Contains(dotted, token+"("):
+			n.sure = codeLikeName
+		case upper == 0 && lower && i > 0:
+			n.sure = capitalisedName
+		default:
+			continue
+		}
+		if len(q.names) < maxNames && !slices.Contains(q.names, n) {
+			q.names = append(q.names, n)
+		}
+	}
+}
+
+// defines returns how well a chunk with these terms and this label defines the query's names.
+func (q *query) defines(terms uint64, label string) (best float64) {
+	terms >>= q.named
+	for i := 0; terms != 0; i, terms = i+1, terms>>3 {
+		var strength float64
+		switch {
+		case terms&4 != 0:
+			strength = 1
+		case terms&2 != 0:
+			strength = functionDefinition
+		case terms&1 != 0:
+			strength = memberDefinition
+		default:
+			continue
+		}
+		n := q.names[i]
+		switch last := label[strings.LastIndexByte(label, '.')+1:]; {
+		case n.qualified != n.last && strings.Contains(label, ".") && (strings.HasSuffix("."+label, "."+n.qualified) || strings.HasSuffix(n.qualified, "."+label)):
+			strength = qualifiedDefinition
+		case strings.TrimLeft(last, "$_") != strings.TrimLeft(n.last, "$_") && fold(last) == fold(n.last):
+			strength *= otherCase
+		}
+		best = max(best, strength*n.sure)
+	}
+	return best
+}
+
+// mentions reports whether one of the query's words starts with any of the prefixes.
+func (q *query) mentions(prefixes ...string) bool {
+	return slices.ContainsFunc(q.written, func(word string) bool {
+		return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(word, prefix) })
+	})
+}
+
+// likeness compares a name with the query. It returns the query's words that
+// are in the name, and how much of the name they make up. It is lenient,
+// because names abbreviate words and run them together.
+func (q *query) likeness(name string) (words uint64, covered float64) {
+	var letters, matched int
+	search.Words(name, func(part string) {
+		part = strings.ToLower(part)
+		length := 0
+		for i, word := range q.written {
+			root := word[:commonPrefix(word, q.terms[i].Text)]
+			switch shared := commonPrefix(part, word); {
+			case word == "":
+				continue
+			case part == word, shared >= leastPrefix && (shared >= len(root) && len(part)-shared <= mostEnding || shared >= len(strings.TrimSuffix(part, "s"))), shared >= mostPrefix:
+				length += len(part)
+			case len(root) >= leastInside && strings.Contains(part, root):
+				length += len(word)
+			default:
+				continue
+			}
+			words |= 1 << i
+		}
+		for _, a := range q.acronyms {
+			if a.text == part {
+				words, length = words|a.words, len(part)
+			}
+		}
+		letters, matched = letters+len(part), matched+min(length, len(part))
+	})
+	return words, float64(matched) / float64(max(letters, 1))
+}
+
+func commonPrefix(a, b string) (n int) {
+	for n < min(len(a), len(b)) && a[n] == b[n] {
+		n++
+	}
+	return n
+}

@@ -1,0 +1,101 @@
+// Package recall owns one ranked search over a project's code, docs, pages and
+// decisions, and the bundles of context that are made from it.
+package recall
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/quiver/quiver/graph"
+	"github.com/quiver/quiver/internal/project/worktree"
+	"github.com/quiver/quiver/internal/search"
+)
+
+// indexFormat changes with the chunks, the terms or the record of a file, and with what counts as a secret.
+const indexFormat = 1
+
+// Index searches one working tree and its project's memory. It is safe for concurrent use.
+type Index struct {
+	tree  *worktree.Tree
+	shelf worktree.Shelf
+	files *search.Index[record]
+	// graph is built by the first bundle; a search does not need it.
+	graph *graph.Graph
+}
+
+// Open touches no file.
+func Open(tree *worktree.Tree) *Index {
+	x := &Index{tree: tree, graph: graph.Open(tree), shelf: tree.Shelf(fmt.Sprintf("recall-%d-%d", indexFormat, search.Format))}
+	x.files = search.NewIndex(&x.shelf, x.load)
+	return x
+}
+
+// Close releases the graph. The tree stays the caller's to close.
+func (x *Index) Close() { x.graph.Close() }
+
+// load gives a file that holds secrets no Kind and no documents.
+func (x *Index) load(path string) (worktree.File, record, [][]search.Field) {
+	file, data := x.tree.Read(path)
+	if holdsSecrets(path) {
+		return file, record{}, nil
+	}
+	r := record{Hash: file.Hash, Language: languageOf(path)}
+	r.Kind = kindOf(path, r.Language)
+	original := string(data)
+	text, hasKey := conceal(original, r.Kind == Config)
+	if isCode := r.Kind == Code || r.Kind == Test; !isCode && r.Language != "markdown" && (hasKey || isSecretStore(text)) {
+		return file, record{}, nil
+	}
+	r.Concealed, r.Role = text != original, roleOf(path, text)
+	r.Series, r.Version = versionOf(path)
+	var symbols []symbol
+	if r.Language == "markdown" {
+		r.Chunks = proseChunks(text)
+	} else {
+		if r.Concealed {
+			data = []byte(text)
+		}
+		if symbols = symbolsOf(path, data); len(symbols) == 0 && graph.Language(path) != "" {
+			r.Role |= hollow
+		}
+		r.Chunks = codeChunks(text, symbols)
+	}
+	for i, c := range r.Chunks {
+		r.Chunks[i].Sum = checksum(text[c.Start:c.End])
+	}
+	return file, r, documents(path, text, r.Chunks, symbols)
+}
+
+// Summary describes an index that is up to date.
+type Summary struct {
+	Files, Chunks int
+	// Secret counts the files that are left out because they hold secrets.
+	Secret  int
+	Skipped worktree.Skipped
+}
+
+// Update indexes what has changed. Every search does so by itself.
+func (x *Index) Update(ctx context.Context, progress worktree.Progress) (Summary, error) {
+	now, view, err := x.view(ctx, progress)
+	if err != nil {
+		return Summary{}, err
+	}
+	summary := Summary{Skipped: now.Skipped}
+	for _, r := range view.All() {
+		if summary.Chunks += len(r.Chunks); r.Kind == "" {
+			summary.Secret++
+		} else {
+			summary.Files++
+		}
+	}
+	return summary, nil
+}
+
+func (x *Index) view(ctx context.Context, progress worktree.Progress) (*worktree.Snapshot, *search.View[record], error) {
+	now, err := x.tree.Snapshot(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	view, err := x.files.View(ctx, now, progress)
+	return now, view, err
+}

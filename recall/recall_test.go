@@ -1,0 +1,59 @@
+package recall
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/quiver/quiver/internal/search"
+)
+
+func TestSourceAboutSecretsIsStillIndexed(t *testing.T) {
+	for _, file := range []string{"auth/credentials.go", "secrets/store.py", "src/env.ts", "vite.env.d.ts", "docs/secrets.md", "keys.json", "environment.yml", "token.go"} {
+		if holdsSecrets(file) {
+			t.Errorf("%s is left out", file)
+		}
+	}
+	for _, text := range []string{
+		`const header = "-----BEGIN RSA PRIVATE KEY-----"`, "postgres://user:${PASSWORD}@host", "https://host:8080/a@b", "task-runner-configuration-options-for-people",
+		"password: ${DB_PASSWORD}", "token: true", "max_tokens: 400000", "password_min_length = 12345678",
+	} {
+		if clean, _ := conceal(text, true); clean != text {
+			t.Errorf("%s became %s", text, clean)
+		}
+	}
+}
+
+func TestChunksFollowDefinitions(t *testing.T) {
+	const java = "import a.B;\n\n/**\n Loose comment.\n */\nclass Box {\n  int size;\n\n  /** Opens. */\n  @Override\n  void open() {\n  }\n\n  void shut() {}\n}\n"
+	var got []string
+	for _, c := range codeChunks(java, symbolsOf("Box.java", []byte(java))) {
+		got = append(got, c.Label+"="+java[c.Start:c.End])
+	}
+	want := "=import a.B;\n|Box=/**\n Loose comment.\n */\nclass Box {\n  int size;\n|Box.open=  /** Opens. */\n  @Override\n  void open() {\n  }\n|Box.shut=  void shut() {}\n}\n"
+	if strings.Join(got, "|") != want {
+		t.Errorf("got %q", got)
+	}
+}
+
+func FuzzChunksHoldEveryWordOnce(f *testing.F) {
+	f.Add("package a\n\n// F is.\nfunc F() {\n}\n/** x\n*/\ntype T struct{ a int }\n# h\npassword: abcdefgh\na://b:cccc@d")
+	f.Fuzz(func(t *testing.T, text string) {
+		if clean, _ := conceal(text, true); len(clean) != len(text) || strings.Count(clean, "\n") != strings.Count(text, "\n") {
+			t.Errorf("%q was concealed as %q", text, clean)
+		}
+		if q, err := parseQuery(text, &search.Analyzer{}); err == nil {
+			if q.likeness(text); len(q.groups()) > search.MaxQuestionTerms {
+				t.Errorf("%q has too many terms", text)
+			}
+		}
+		for _, chunks := range [][]chunk{codeChunks(text, symbolsOf("a.go", []byte(text))), proseChunks(text)} {
+			end := uint32(0)
+			for _, c := range append(chunks, chunk{Start: uint32(len(text)), First: uint32(strings.Count(text, "\n") + 1)}) {
+				if strings.TrimSpace(text[end:c.Start]) != "" || int(c.First) != strings.Count(text[:c.Start], "\n")+1 {
+					t.Fatalf("%q has the chunks %v", text, chunks)
+				}
+				end = c.End
+			}
+		}
+	})
+}

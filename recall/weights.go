@@ -1,0 +1,70 @@
+package recall
+
+// A place's score is its file's prior times a sum, in which the best chunk's
+// BM25 score counts 1. docs/recall.md says what these were chosen on.
+const (
+	// wholeWeight is for the BM25 score of the whole file.
+	wholeWeight = 1.2
+	// These are for a name that resembles the query: the file's, its folders' and the definition's.
+	fileNameWeight = 1.1
+	folderWeight   = 1
+	labelWeight    = 0.5
+	// leastResemblance is what a name earns for being made of the query's words, however few of them.
+	leastResemblance = 0.45
+	// supportWeight is for each of a file's next best chunks.
+	supportWeight   = 0.2
+	supportingParts = 3
+	// sizeWeight is for the logarithm of the file's length: central files are long.
+	sizeWeight = 0.05
+	// rememberedBonus stands in for those three in a page or a decision.
+	rememberedBonus = 0.5
+	// furtherPart is what each further chunk of a file keeps of the one before.
+	furtherPart = 0.4
+)
+
+// A chunk that defines a name in the query gains definitionWeight, times how
+// surely it is a name, times what sort of definition it is. A type counts 1.
+const (
+	definitionWeight = 3
+	codeLikeName     = 0.3
+	capitalisedName  = 0.1
+
+	qualifiedDefinition = 1.5
+	functionDefinition  = 0.8
+	memberDefinition    = 0.4
+	otherCase           = 0.6
+)
+
+// The bonuses for having the exact text. A few words may stand together by chance.
+const (
+	certainBonus   = 20
+	threeWordBonus = 0.8
+	twoWordBonus   = 0.25
+)
+
+// The weights of the forms that a query's words take in names, beside the words themselves.
+const (
+	prefixWeight  = 0.6
+	acronymWeight = 0.5
+	pairWeight    = 0.25
+
+	// In letters: how short and how long an abbreviation may be, how much may
+	// follow a word's root, and how long a word must be to count inside another.
+	leastPrefix = 3
+	mostPrefix  = 6
+	mostEnding  = 4
+	leastInside = 4
+)
+
+// The priors.
+const (
+	wantedTestPrior = 0.9
+	headerPrior     = 0.85
+	oldVersionPrior = 0.75
+	docPrior        = 0.65
+	configPrior     = 0.6
+	hollowPrior     = 0.6
+	sidelinePrior   = 0.5
+	generatedPrior  = 0.5
+	testPrior       = 0.4
+)

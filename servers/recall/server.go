@@ -1,0 +1,112 @@
+// Package recall is the MCP face of the search over a project's code and memory.
+package recall
+
+import (
+	"cmp"
+	"context"
+	"strings"
+
+	"github.com/quiver/quiver/brain"
+	"github.com/quiver/quiver/internal/home"
+	"github.com/quiver/quiver/internal/project/worktree"
+	"github.com/quiver/quiver/recall"
+	"github.com/quiver/quiver/servers/toolkit"
+)
+
+const (
+	defaultLimit  = 10
+	defaultBudget = 4000
+	// progressStep is how many files are indexed between two reports.
+	progressStep = 100
+)
+
+type server struct {
+	projectDir string
+	library    *brain.Library
+	indexes    *worktree.Pool[*recall.Index]
+}
+
+// New returns recall-mcp for the project at projectDir, or with "" the caller's.
+func New(h *home.Home, projectDir string) *toolkit.Server {
+	s := server{projectDir, brain.NewLibrary(h), worktree.NewPool(h, recall.Open)}
+	return &toolkit.Server{Name: "quiver-recall", Tools: []toolkit.Tool{s.search(), s.context()}, Close: func() {
+		s.indexes.Close()
+		s.library.Close()
+	}}
+}
+
+func (s server) open(ctx context.Context) (*recall.Index, *brain.Brain, error) {
+	p, err := toolkit.Project(ctx, s.projectDir)
+	if err != nil {
+		return nil, nil, err
+	}
+	b, err := s.library.Of(ctx, p)
+	return s.indexes.Of(p), b, err
+}
+
+// progress keeps rising when a call builds one index after another.
+func progress(ctx context.Context) worktree.Progress {
+	var earlier, last, reported int
+	return func(done, total int) {
+		if done <= last {
+			earlier += last
+		}
+		if last = done; earlier+done >= reported+progressStep {
+			reported = earlier + done
+			toolkit.Progress(ctx, reported, earlier+total, "indexing the project")
+		}
+	}
+}
+
+func (s server) search() toolkit.Tool {
+	type input struct {
+		Query    string `json:"query"`
+		Limit    int    `json:"limit,omitempty" min:"1" max:"100"`
+		Path     string `json:"path,omitempty" desc:"Folder or glob"`
+		Language string `json:"language,omitempty"`
+		Kind     string `json:"kind,omitempty" enum:"code,test,doc,config,page,decision"`
+	}
+	return toolkit.New(toolkit.Spec{
+		Name: "recall_search", Effect: toolkit.Reads,
+		Description: `Ranked search of this project's code, docs, wiki pages and decisions. Give an identifier, a question or "exact text".`,
+	}, func(ctx context.Context, in input) (string, error) {
+		index, b, err := s.open(ctx)
+		if err != nil {
+			return "", err
+		}
+		result, err := index.Search(ctx, b, recall.Request{
+			Query: in.Query, Limit: cmp.Or(in.Limit, defaultLimit), Path: in.Path, Language: in.Language, Kind: recall.Kind(in.Kind), Progress: progress(ctx),
+		})
+		if len(result.Hits) == 0 {
+			return "Nothing matches. Try other words, or fewer filters.", err
+		}
+		var out strings.Builder
+		if result.Inexact {
+			out.WriteString("That exact text is nowhere; these have some of its words.\n")
+		}
+		for _, hit := range result.Hits {
+			out.WriteString(hit.String())
+		}
+		if result.More {
+			out.WriteString("More with a higher limit.\n")
+		}
+		return out.String(), err
+	})
+}
+
+func (s server) context() toolkit.Tool {
+	type input struct {
+		Query     string `json:"query"`
+		MaxTokens int    `json:"max_tokens,omitempty" min:"100" max:"20000" desc:"Default 4000"`
+	}
+	return toolkit.New(toolkit.Spec{
+		Name: "recall_context", Effect: toolkit.Reads,
+		Description: "Start a task here: one bundle of the decisions that apply, wiki pages, and the relevant code with its callers and tests.",
+	}, func(ctx context.Context, in input) (string, error) {
+		index, b, err := s.open(ctx)
+		if err != nil {
+			return "", err
+		}
+		return index.Context(ctx, b, in.Query, cmp.Or(in.MaxTokens, defaultBudget), progress(ctx))
+	})
+}
