@@ -229,20 +229,11 @@ func (x *Index) goImplementers(contract Symbol) (types []Symbol) {
 	return types
 }
 
-// eachTwinCaller yields the calls that reach s when its platform is built. Their
-// files were checked for another platform, where the name means a twin of s.
-func (x *Index) eachTwinCaller(s Symbol, yield func(from Symbol, ref facts.Ref, twin Symbol)) {
+// twins returns the declarations of a Go symbol for other platforms. A file is
+// checked for one platform, so its calls name only one of them.
+func (x *Index) twins(s Symbol) []Symbol {
 	if s.File.Constraint == "" {
-		return
+		return nil
 	}
-	for _, twin := range x.inPackage(s, s.Holder(), s.Name) {
-		if twin.ID == s.ID || twin.Container != s.Container {
-			continue
-		}
-		x.eachReferrer(twin.ID, func(from Symbol, ref facts.Ref) {
-			if golang.BuiltTogether(from.File.Constraint, s.File.Constraint) {
-				yield(from, ref, twin)
-			}
-		})
-	}
+	return slices.DeleteFunc(x.inPackage(s, s.Holder(), s.Name), func(twin Symbol) bool { return twin.ID == s.ID || twin.Container != s.Container })
 }

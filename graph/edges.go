@@ -6,24 +6,20 @@ import (
 	"strings"
 
 	"github.com/quiver/quiver/graph/facts"
+	"github.com/quiver/quiver/graph/golang"
 	"github.com/quiver/quiver/graph/index"
 	"github.com/quiver/quiver/graph/resolve"
 )
 
 // Confidence is how sure an edge is.
-type Confidence uint8
+type Confidence = facts.Confidence
 
 // The confidences, surest first.
 const (
-	// Exact is what the source says.
-	Exact Confidence = iota
-	// Dynamic is one of the implementations that a call through an interface or a base class may reach.
-	Dynamic
-	// Guess rests on a name, or on one of several possible types.
-	Guess
+	Exact   = facts.Exact
+	Dynamic = facts.Dynamic
+	Guess   = facts.Guess
 )
-
-func (c Confidence) String() string { return [...]string{"exact", "dynamic", "guess"}[c] }
 
 // Edge leads to a Symbol.
 type Edge struct {
@@ -46,9 +42,7 @@ type edges struct {
 }
 
 func (e *edges) add(to Symbol, ref facts.Ref, confidence Confidence, via Symbol) {
-	if ref.Guess {
-		confidence = Guess
-	}
+	confidence = max(confidence, ref.Confidence)
 	if ref.Relation.IsCall() {
 		ref.Relation = facts.Calls
 	}
@@ -124,7 +118,13 @@ func (x *Index) addCallers(found *edges, s Symbol) {
 			}
 		})
 	}
-	x.eachTwinCaller(s, func(from Symbol, ref facts.Ref, twin Symbol) { found.add(from, ref, Dynamic, twin) })
+	for _, twin := range x.twins(s) {
+		x.eachReferrer(twin.ID, func(from Symbol, ref facts.Ref) {
+			if golang.BuiltTogether(from.File.Constraint, s.File.Constraint) {
+				found.add(from, ref, Dynamic, twin)
+			}
+		})
+	}
 	if byName := facts.NameID(s.family(), s.Name); s.Kind == facts.Method && x.view.References(byName) > 0 && len(x.guessesFor(s.family(), s.Name)) > 0 {
 		x.eachReferrer(byName, func(from Symbol, ref facts.Ref) { found.add(from, ref, Guess, Symbol{}) })
 	}
@@ -180,13 +180,14 @@ func (x *Index) eachTarget(f *facts.File, ref facts.Ref, yield func(to Symbol, c
 	if !ok {
 		return
 	}
-	direct := Exact
-	if ref.Guess {
-		direct = Guess
-	}
-	if yield(to, direct, Symbol{}); ref.Relation != facts.CallsOnly && !to.Kind.IsType() {
+	if yield(to, ref.Confidence, Symbol{}); ref.Relation != facts.CallsOnly && !to.Kind.IsType() {
 		for _, implementation := range x.Implementations(to) {
-			yield(implementation, max(direct, Dynamic), to)
+			yield(implementation, max(ref.Confidence, Dynamic), to)
+		}
+	}
+	for _, twin := range x.twins(to) {
+		if golang.BuiltTogether(f.Constraint, twin.File.Constraint) {
+			yield(twin, max(ref.Confidence, Dynamic), to)
 		}
 	}
 }

@@ -88,9 +88,13 @@ func (x *Index) scoreNames(query string, terms []string) map[string]float64 {
 		}
 	})
 	isKnown := len(scores) > 0
+	// One name that is found needs no others that share only some of its words.
+	wantsAll := isKnown && last == query
 	x.view.WithTerms(terms, func(name string, ofQuery, ofName float64) {
-		isKnown = isKnown || ofQuery > 0.99
-		note(name, ofQuery*(scoreWords+40*ofName))
+		if hasAll := ofQuery > 0.999; hasAll || !wantsAll {
+			isKnown = isKnown || hasAll
+			note(name, ofQuery*(scoreWords+40*ofName))
+		}
 	})
 	if !isKnown && len(last) > 2 && len(last) < 80 {
 		x.view.Near(last, min(len(last)/3, 2), func(name string, slips int) { note(name, scoreSlip+20/float64(max(slips, 1))) })

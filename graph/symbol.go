@@ -178,7 +178,7 @@ func (s Symbol) isIn(qualifier string) bool {
 			return true
 		}
 	}
-	return false
+	return s.Is(facts.Extension) && s.Outer().Name == facts.LastName(qualifier)
 }
 
 // principal drops what only restates another candidate: an impl block, a prototype, a class's constructor.

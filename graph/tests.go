@@ -76,8 +76,9 @@ func testAround(s Symbol) (Symbol, bool) {
 	} else if s.Kind != facts.Suite && s.Kind != facts.Source {
 		return s, false
 	}
-	return s, slices.ContainsFunc(s.File.Symbols[s.index:], func(inner facts.Symbol) bool { return inner.Is(facts.Runs) && inner.Line <= s.End }) ||
-		s.Kind == facts.Source && strings.Contains(strings.ToLower(s.Name), "test") && s.Name != "conftest.py"
+	// Macros and loops make tests that have no symbol.
+	mayHide := s.Kind == facts.Source && s.File.Language != "python" && s.File.Language != golang.Name
+	return s, mayHide || slices.ContainsFunc(s.File.Symbols[s.index:], func(inner facts.Symbol) bool { return inner.Is(facts.Runs) && inner.Line <= s.End })
 }
 
 // addFixtureUsers follows pytest, which passes a function's result to each parameter of that name.

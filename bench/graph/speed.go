@@ -139,14 +139,15 @@ func (b *bench) serve(c corpus, targets []edge, tag string, s server) (result se
 	}
 	unique := slices.DeleteFunc(slices.Clone(targets), func(e edge) bool {
 		text, _ := ask(s.callers, e.Callee)
-		return strings.Contains(text, "ambiguous")
+		// A long list is cut, perhaps before the new caller.
+		return strings.Contains(text, "ambiguous") || strings.Count(text, "\n") > 10
 	})
 	result.edit, err = median(unique[:min(len(unique), 9)], func(i int, e edge) error {
 		caller := fmt.Sprintf("added%s%d", tag, i)
 		if err := appendCaller(filepath.Join(b.dir, e.CalleeFile), c.language, caller, e.Callee); err != nil {
 			return err
 		}
-		for deadline := time.Now().Add(2 * time.Minute); time.Now().Before(deadline); time.Sleep(10 * time.Millisecond) {
+		for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(10 * time.Millisecond) {
 			if text, _ := ask(s.callers, e.Callee); strings.Contains(text, caller) {
 				return nil
 			} else if s.argv[0] == b.quiver {

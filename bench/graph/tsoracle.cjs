@@ -14,10 +14,15 @@ const root = fs.realpathSync(dir);
 const configFile = ts.findConfigFile(root, ts.sys.fileExists);
 const config = configFile ? ts.parseJsonConfigFileContent(ts.readConfigFile(configFile, ts.sys.readFile).config, ts.sys, path.dirname(configFile)).options : {};
 const files = ts.sys.readDirectory(root, [".ts", ".tsx", ".mts"], ["**/node_modules"]);
-const program = ts.createProgram(files, {
+const options = {
   jsx: ts.JsxEmit.Preserve, ...config, noEmit: true, skipLibCheck: true, types: [], allowImportingTsExtensions: true,
   target: ts.ScriptTarget.ESNext, module: ts.ModuleKind.ESNext, moduleResolution: ts.ModuleResolutionKind.Bundler,
-});
+};
+// With nothing installed, a package of the workspace is found as it finds itself: by its own name.
+const packages = ts.sys.readDirectory(root, [".json"], ["**/node_modules"], ["**/package.json"]), host = ts.createCompilerHost(options);
+host.resolveModuleNameLiterals = (names, from) => names.map(({ text }) =>
+  [from, ...(text.startsWith(".") ? [] : packages)].map(file => ts.resolveModuleName(text, file, options, host)).find(found => found.resolvedModule) ?? {});
+const program = ts.createProgram(files, options, host);
 const checker = program.getTypeChecker(), own = new Set(files);
 const relative = node => path.relative(root, node.getSourceFile().fileName);
 

@@ -28,7 +28,7 @@ func mark(e graph.Edge) string {
 		return ""
 	case e.Via.Symbol == nil || e.Confidence == graph.Guess:
 		return " [" + e.Confidence.String() + "]"
-	case e.Via.Qualified() == e.From.Qualified() && e.Via.File.Constraint != "":
+	case e.Via.File.Constraint != "" && !e.Via.Is(facts.Bodiless):
 		return " [dynamic, by platform]"
 	}
 	return " [dynamic via " + e.Via.Qualified() + "]"

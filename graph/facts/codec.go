@@ -129,7 +129,7 @@ func (r *Ref) code(c *coder) {
 	number(c, &r.From)
 	number(c, &r.Line)
 	number(c, &r.Relation)
-	c.flag(&r.Guess)
+	number(c, &r.Confidence)
 }
 
 func (s *Syntax) code(c *coder) {

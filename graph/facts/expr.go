@@ -40,6 +40,9 @@ const (
 	Index
 	Each
 	Await
+	// Object is a literal whose Args are each an Entry: Name has the value Of, or without a Name, Of is spread.
+	Object
+	Entry
 	// Either is one of Args.
 	Either
 )

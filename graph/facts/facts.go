@@ -193,12 +193,28 @@ const (
 // IsCall reports whether the reference is a call of any sort.
 func (r Relation) IsCall() bool { return r <= Invokes }
 
+// Confidence is how sure an edge is.
+type Confidence uint8
+
+// The confidences, surest first.
+const (
+	// Exact is what the source says.
+	Exact Confidence = iota
+	// Dynamic is one of the implementations that a call through an interface or a base class may reach,
+	// or one of the definitions that a function has for different platforms.
+	Dynamic
+	// Guess rests on a name, or on one of several possible types.
+	Guess
+)
+
+func (c Confidence) String() string { return [...]string{"exact", "dynamic", "guess"}[c] }
+
 // Ref is a resolved reference from a symbol of this file.
 type Ref struct {
 	Target     ID
 	From, Line uint32
 	Relation   Relation
-	Guess      bool
+	Confidence Confidence
 }
 
 // ID names a symbol by its path and its qualified name, so it outlives edits around it.

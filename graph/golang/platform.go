@@ -8,6 +8,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"sync"
 )
 
 const (
@@ -105,9 +106,16 @@ func platformFor(expr constraint.Expr) (p platform, ok bool) {
 
 // BuiltTogether reports whether a file with the constraint user is part of the build that takes in a file with variant.
 func BuiltTogether(user, variant string) bool {
-	p, ok := platformFor(parseConstraint(variant))
-	return ok && p.builds(parseConstraint(user))
+	known, ok := together.Load([2]string{user, variant})
+	if !ok {
+		p, built := platformFor(parseConstraint(variant))
+		known = built && p.builds(parseConstraint(user))
+		together.Store([2]string{user, variant}, known)
+	}
+	return known.(bool)
 }
+
+var together sync.Map
 
 // TestFlags returns what `go test` needs to build a file with this constraint, if this machine can.
 func TestFlags(text string) (flags string, runsHere bool) {

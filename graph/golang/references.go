@@ -139,7 +139,7 @@ func (c *collector) callPrivate(name *ast.Ident, call *ast.CallExpr) {
 	candidates := c.private[name.Name]
 	for _, s := range candidates {
 		if s.Kind == facts.Method && len(candidates) <= mostGuesses {
-			c.add(facts.Ref{Target: s.ID, Line: c.file.line(name.Pos()), Relation: facts.Calls, Guess: true})
+			c.add(facts.Ref{Target: s.ID, Line: c.file.line(name.Pos()), Relation: facts.Calls, Confidence: facts.Guess})
 		}
 	}
 }

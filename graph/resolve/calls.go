@@ -48,6 +48,8 @@ func (r *Resolver) result(f *facts.File, callee *value, call *facts.Expr) *value
 			return r.read(v)
 		case s.Kind.IsValue() || s.Is(facts.Getter):
 			return r.result(f, r.read(v), call)
+		case v.receiver != nil:
+			return v.receiver
 		}
 		chosen := r.choose(f, v, call)
 		results := make([]*value, len(chosen))
@@ -169,7 +171,7 @@ func (r *Resolver) agreement(from *facts.File, arguments []facts.ExprID, d Decl)
 func (r *Resolver) suits(argument, parameter *value) int {
 	const (
 		primitives = " string int long short byte char bool boolean double float array "
-		numbers    = " int long short byte char double float "
+		numbers    = " byte short char int long float double "
 		same, fine = 4, 2
 		clash      = -20
 	)
@@ -189,8 +191,8 @@ func (r *Resolver) suits(argument, parameter *value) int {
 		return clash
 	case argument.form == function && parameter.form == function, argument.form == outside && given == taken:
 		return same
-	case givenIsPlain && takenIsPlain && isOneOf(numbers, given) && isOneOf(numbers, taken):
-		return fine
+	case givenIsPlain && takenIsPlain && isOneOf(numbers, given) && strings.Index(numbers, given) < strings.Index(numbers, " "+taken+" "):
+		return fine + count(taken == "int" || taken == "long")
 	case takenIsPlain, argument.form == outside && parameter.form == instance:
 		return clash
 	}

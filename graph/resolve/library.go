@@ -19,7 +19,8 @@ const (
 	// commonMethods are too often the library's for a call on an unknown receiver to be guessed at.
 	commonMethods = elementMethods + sameMethods + visitMethods + " add append push insert set put has contains delete clear keys items entries update extend join split" +
 		" replace trim strip format size length len count index indexOf includes test match exec toString to_s to_string equals hashCode close call apply bind" +
-		" catch is_empty isEmpty empty? into new to_a to_h key? include? merge encode decode startswith endswith lower upper Add Contains Remove ToString Equals "
+		" catch is_empty isEmpty empty? into new to_a to_h key? include? merge encode decode startswith endswith lower upper Add Contains Remove ToString Equals" +
+		" is_some is_none is_ok is_err arg args toLong toInt toByte and or apply also let run it describe context before after expect puts raise "
 )
 
 func isOneOf(list, word string) bool { return strings.Contains(list, " "+word+" ") }

@@ -39,11 +39,27 @@ func (r *Resolver) member(from *facts.File, holder *value, name string, want wan
 			return &value{form: space, name: facts.Join(v.name, name), within: v.within}
 		case symbol, instance:
 			return r.declaredMember(from, v, name, want)
+		case object:
+			return r.entry(from, v, name, want)
 		case function:
 			return foreign
 		}
 		return nothing
 	})
+}
+
+// entry finds a member of an object literal. Entries that hold plain data are not recorded.
+func (r *Resolver) entry(from *facts.File, v *value, name string, want want) *value {
+	for _, id := range slices.Backward(v.File.Exprs[v.expr].Args) {
+		if e := v.File.Exprs[id]; e.Name == name {
+			return r.eval(v.File, e.Of, want)
+		} else if e.Name == "" {
+			if spread := r.member(from, r.eval(v.File, e.Of, wantHolder), name, want); spread.isFound() {
+				return spread
+			}
+		}
+	}
+	return nothing
 }
 
 func (r *Resolver) moduleMember(from *facts.File, v *value, name string, want want) *value {
@@ -108,10 +124,17 @@ func (r *Resolver) received(member, receiver *value) *value {
 		fitting := keepBest(member.overloads, func(d Decl) int { return count(d.symbol().Is(facts.Static) == (receiver.form == symbol)) })
 		member = &value{form: symbol, Decl: fitting[0], overloads: fitting}
 	}
+	if exprs := member.File.Exprs; receiver.form == instance && member.symbol().Kind.IsCallable() && isSelf(exprs[exprs[member.symbol().Type].Of], exprs) {
+		member = member.with(func(v *value) { v.receiver = &value{form: instance, Decl: receiver.Decl} })
+	}
 	if receiver.isExact && receiver.form == instance {
 		return member.with(func(v *value) { v.isExact = true })
 	}
 	return member
+}
+
+func isSelf(e facts.Expr, exprs []facts.Expr) bool {
+	return e.Op == facts.Self || e.Op == facts.Instance && exprs[e.Of].Op == facts.SelfType
 }
 
 func count(condition bool) int {

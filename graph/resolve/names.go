@@ -1,6 +1,7 @@
 package resolve
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -15,6 +16,10 @@ func (v *value) isFound() bool {
 // lookUp finds a name from a symbol outwards.
 func (r *Resolver) lookUp(from Decl, name string, want want) *value {
 	t := r.table(from.File)
+	if macro, ok := strings.CutSuffix(name, "!"); ok && !t.Dynamic {
+		// A Rust macro is seen by its name alone.
+		return cmp.Or(r.pick(from.File, r.listed("", macro), wantCallee, func(d Decl) bool { return d.symbol().Kind == facts.Macro }), foreign)
+	}
 	r.need(name)
 	for scope := from; ; scope = scope.parent() {
 		s := scope.symbol()
@@ -45,11 +50,8 @@ func (r *Resolver) lookUp(from Decl, name string, want want) *value {
 	if t.Dynamic {
 		return &value{form: outside, name: name}
 	}
-	// In Rust a name may yet be a crate or an exported macro.
+	// In Rust a name may yet be a crate.
 	if v := r.imported(from, name); v.form == module && want != wantCallee {
-		return v
-	}
-	if v := r.pick(from.File, r.listed("", name), want, func(d Decl) bool { return d.symbol().Kind == facts.Macro }); v != nil {
 		return v
 	}
 	return &value{form: outside, name: name}
@@ -59,7 +61,9 @@ func (r *Resolver) lookUp(from Decl, name string, want want) *value {
 func (r *Resolver) inScope(scope Decl, name string, want want, declared bool) *value {
 	t := r.table(scope.File)
 	if declared {
-		isFree := func(d Decl) bool { return d.symbol().Kind != facts.Method || scope.symbol().Kind.IsType() }
+		isFree := func(d Decl) bool {
+			return d.symbol().Kind != facts.Macro && (d.symbol().Kind != facts.Method || scope.symbol().Kind.IsType())
+		}
 		if v := r.pick(scope.File, t.symbols[scoped{scope.Index, name}], want, isFree); v != nil {
 			return v
 		}

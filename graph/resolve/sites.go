@@ -16,7 +16,15 @@ type emitter struct {
 }
 
 func (e *emitter) emit(target facts.ID, relation facts.Relation, guess bool) {
-	ref := facts.Ref{Target: target, From: e.site.From, Relation: relation, Guess: guess}
+	confidence := facts.Exact
+	if guess {
+		confidence = facts.Guess
+	}
+	e.emitAs(target, relation, confidence)
+}
+
+func (e *emitter) emitAs(target facts.ID, relation facts.Relation, confidence facts.Confidence) {
+	ref := facts.Ref{Target: target, From: e.site.From, Relation: relation, Confidence: confidence}
 	if relation.IsCall() {
 		ref.Line = e.site.Line
 	}
@@ -72,7 +80,7 @@ func (e *emitter) call(call *facts.Expr) {
 		e.invoke(v, call, v.isGuess || targets > 1 || isOpen)
 	}
 	named := e.file.Exprs[call.Of]
-	isLoose := named.Op == facts.Name && options[0].form == space && e.table(e.file).HiddenReceivers
+	isLoose := named.Op == facts.Name && options[0].form == space && options[0].name == named.Name && e.table(e.file).HiddenReceivers
 	if targets == 0 && call.Op == facts.Call && (named.Op == facts.Member && isOpen || isLoose) {
 		e.emit(facts.NameID(e.family, named.Name), facts.CallsByName, true)
 	}
@@ -103,9 +111,22 @@ func (e *emitter) invoke(v *value, call *facts.Expr, guess bool) {
 		}
 		chosen := e.choose(e.file, v, call)
 		for _, d := range chosen {
-			e.emit(d.symbol().ID, relation, guess || len(chosen) > 1)
+			if !guess && e.areVariants(chosen) {
+				e.emitAs(d.symbol().ID, relation, facts.Dynamic)
+			} else {
+				e.emit(d.symbol().ID, relation, guess || len(chosen) > 1)
+			}
 		}
 	}
+}
+
+// areVariants reports whether functions are one, defined for several platforms or configurations.
+func (e *emitter) areVariants(functions []Decl) bool {
+	first := functions[0]
+	return len(functions) > 1 && !slices.ContainsFunc(functions[1:], func(d Decl) bool {
+		isOverload := e.table(d.File).Overloads && e.table(d.File).Name != "c" && d.File == first.File
+		return isOverload || d.symbol().MaxArgs != first.symbol().MaxArgs || fullName(d) != fullName(first) || d.parent() != first.parent() && d.File == first.File
+	})
 }
 
 func (e *emitter) construct(class Decl, call *facts.Expr, guess bool) {

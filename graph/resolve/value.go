@@ -26,6 +26,8 @@ const (
 	instance
 	// function is an anonymous one, or a function type.
 	function
+	// object is a literal with entries.
+	object
 	// union is one of several.
 	union
 )
@@ -42,8 +44,10 @@ type value struct {
 	options   []*value
 	// element is what an outside container holds.
 	element *value
-	expr    facts.ExprID
-	form    form
+	// receiver is set for a method that returns `this`.
+	receiver *value
+	expr     facts.ExprID
+	form     form
 	// isContainer marks an outside value that may hold the project's, and isKeyed a map among them.
 	isContainer, isKeyed bool
 	// isExact says that an instance is of no subclass, or that a symbol was found on such an instance.
@@ -177,6 +181,8 @@ func (r *Resolver) compute(f *facts.File, id facts.ExprID, e *facts.Expr, want w
 		return &value{form: outside, name: e.Name, isContainer: e.Name == "builtin"}
 	case facts.Func:
 		return &value{form: function, Decl: Decl{File: f}, expr: id}
+	case facts.Object:
+		return &value{form: object, Decl: Decl{File: f}, expr: id}
 	case facts.Param:
 		return r.parameter(r.eval(f, e.Of, wantCallee), e.At)
 	case facts.Self:

@@ -91,6 +91,8 @@ func (x *extractor) form(m *match) facts.ExprID {
 	switch m.role {
 	case roleCall:
 		return x.call(m)
+	case roleObject:
+		return x.object(m)
 	case roleMember:
 		return x.selected(m)
 	case roleSame:
@@ -118,6 +120,14 @@ func (x *extractor) form(m *match) facts.ExprID {
 	return x.reference(m.span, m.scope, m.variant == "type")
 }
 
+func (x *extractor) object(m *match) facts.ExprID {
+	e := facts.Expr{Op: facts.Object}
+	for _, entry := range m.inner {
+		e.Args = append(e.Args, x.intern(facts.Expr{Op: facts.Entry, Name: x.text(entry.parts[partName]), Of: x.valueAt(entry.parts[partValue])}))
+	}
+	return x.intern(e)
+}
+
 // selected is @of.@name. Without @of it is a member of self.
 func (x *extractor) selected(m *match) facts.ExprID {
 	of := x.intern(facts.Expr{Op: facts.Self, At: m.scope.symbol})
@@ -138,6 +148,12 @@ func (x *extractor) callee(m *match) facts.ExprID {
 	switch of, name := m.parts[partOf], m.parts[partName]; {
 	case m.variant == "super":
 		return x.member(x.intern(facts.Expr{Op: facts.Super, At: m.scope.symbol}), x.file.Symbols[m.scope.symbol].Name)
+	case m.variant == "own":
+		return x.intern(facts.Expr{Op: facts.SelfType, At: m.scope.symbol})
+	case m.variant == "macro", m.variant == "tokens" && x.source[name.end] == '!':
+		return x.global(x.text(name)+"!", x.top)
+	case m.variant == "tokens" && name.end != m.start:
+		return 0
 	case m.variant == "tokens":
 		return x.tokenPath(name, m.scope)
 	case m.variant == "element" && !bytes.ContainsAny(x.bytes(of), ".ABCDEFGHIJKLMNOPQRSTUVWXYZ"):
@@ -183,16 +199,16 @@ func (x *extractor) call(m *match) facts.ExprID {
 	if m.variant == "more" {
 		return x.valueAt(m.parts[partOf])
 	}
-	e := facts.Expr{Op: facts.Call, Of: x.callee(m), At: uint32(len(m.args))}
+	e := facts.Expr{Op: facts.Call, Of: x.callee(m), At: uint32(len(m.inner))}
 	if m.variant == "new" {
 		e.Op = facts.New
 	}
 	if x.Overloads {
-		for _, arg := range m.args[:min(len(m.args), 8)] {
-			if x.functions[arg] != nil {
+		for _, arg := range m.inner[:min(len(m.inner), 8)] {
+			if x.functions[arg.span] != nil {
 				e.Args = append(e.Args, x.intern(facts.Expr{Op: facts.Func}))
 			} else {
-				e.Args = append(e.Args, x.valueAt(arg))
+				e.Args = append(e.Args, x.valueAt(arg.span))
 			}
 		}
 	}
@@ -359,4 +375,33 @@ func (x *extractor) signature(f *function) facts.ExprID {
 	}
 	f.expr, f.built = x.intern(e), true
 	return f.expr
+}
+
+// merged is one signature for overloads: the first result that is known, and at each position what any of them takes.
+func (x *extractor) merged(overloads []*function) facts.ExprID {
+	if len(overloads) == 1 {
+		return x.signature(overloads[0])
+	}
+	const positions = 6
+	e := facts.Expr{Op: facts.Func}
+	var taken [positions][]facts.ExprID
+	for _, f := range overloads {
+		signature := x.file.Exprs[x.signature(f)]
+		e.Of = cmp.Or(e.Of, signature.Of)
+		for i := range positions {
+			var parameter facts.ExprID
+			if last := len(signature.Args) - 1; signature.At == 1 && i >= last {
+				parameter = x.intern(facts.Expr{Op: facts.Index, Of: signature.Args[last]})
+			} else if i <= last {
+				parameter = signature.Args[i]
+			}
+			if parameter != 0 && !slices.Contains(taken[i], parameter) {
+				taken[i] = append(taken[i], parameter)
+			}
+		}
+	}
+	for _, options := range taken {
+		e.Args = append(e.Args, x.either(options))
+	}
+	return x.intern(e)
 }

@@ -24,6 +24,8 @@ type extractor struct {
 	signatures map[uint32]*scope
 	// named are the nodes that name what a pattern declares or selects, and so are no reference.
 	named map[span]bool
+	// declared are the names of the variables so far.
+	declared map[span]bool
 	// definitions run parallel to the file's symbols.
 	definitions []definition
 	members     map[memberKey]uint32
@@ -60,7 +62,7 @@ func (l *Language) layOut(file string, source []byte) (*extractor, []match) {
 	l.warm()
 	x := &extractor{
 		Language: l, source: source, lines: []uint32{0}, definitions: []definition{{}},
-		forms: map[span]*match{}, functions: map[span]*scope{}, signatures: map[uint32]*scope{}, named: map[span]bool{},
+		forms: map[span]*match{}, functions: map[span]*scope{}, signatures: map[uint32]*scope{}, named: map[span]bool{}, declared: map[span]bool{},
 		members: map[memberKey]uint32{}, interned: map[exprKey]facts.ExprID{}, names: map[string]string{},
 	}
 	for i, c := range source {
@@ -103,14 +105,16 @@ func (x *extractor) sweep(matches []match) {
 		}
 		m.scope = current
 		for _, name := range [...]span{m.parts[partName], m.parts[partKey]} {
-			if !name.empty() && m.role != roleImport && m.variant != "impl" && (name != m.span || m.role != roleMember) {
+			if !name.empty() && m.role != roleImport && m.role != roleEntry && m.variant != "impl" && (name != m.span || m.role != roleMember) {
 				x.named[name] = true
 			}
 		}
 		switch {
 		case m.role == roleArg && len(calls) > 0:
-			x.addArgument(calls[len(calls)-1], m.span)
-		case m.role == roleCall && x.forms[m.span] == m:
+			x.addArgument(calls[len(calls)-1], m)
+		case m.role == roleEntry && len(calls) > 0:
+			calls[len(calls)-1].inner = append(calls[len(calls)-1].inner, m)
+		case (m.role == roleCall || m.role == roleObject) && x.forms[m.span] == m:
 			calls = append(calls, m)
 		default:
 			current = x.place(m, current)
@@ -160,18 +164,18 @@ func (x *extractor) place(m *match, in *scope) *scope {
 	return in
 }
 
-func (x *extractor) addArgument(call *match, argument span) {
-	text := x.bytes(argument)
+func (x *extractor) addArgument(call *match, argument *match) {
+	text := x.bytes(argument.span)
 	if bytes.HasPrefix(text, []byte("//")) || bytes.HasPrefix(text, []byte("/*")) {
 		return
 	}
 	if inner := x.forms[call.parts[partOf]]; call.variant == "more" && inner != nil {
 		call = inner
 	}
-	if f := x.functions[argument]; f != nil {
-		f.function.call, f.function.position = call, uint32(len(call.args))
+	if f := x.functions[argument.span]; f != nil {
+		f.function.call, f.function.position = call, uint32(len(call.inner))
 	}
-	call.args = append(call.args, argument)
+	call.inner = append(call.inner, argument)
 }
 
 // addSites records each call, and each use of a name once for a symbol.

@@ -24,6 +24,7 @@ type role uint8
 
 const (
 	roleArg       role = iota // an argument of the call around it
+	roleEntry                 // @name has @value in the object around it; without @name, @value is spread
 	roleReturn                // the function around it returns this
 	roleBase                  // the type around it extends this
 	roleAttribute             // a decorator or an annotation of the next definition
@@ -40,6 +41,7 @@ const (
 
 	// The forms of expression. Of two patterns that match one node, the earlier counts.
 	roleCall    // @of(...), @of.@name(...) or @name(...); .new; .more adds arguments to the call @of; others in callee
+	roleObject  // a literal with entries
 	roleMember  // @of.@name
 	roleSame    // has the value of @of
 	roleEither  // has the value of @of or of @value
@@ -53,8 +55,8 @@ const (
 	roleRef // a name, or a path such as A::b; .type if it can only be a type
 )
 
-var roleNames = [...]string{"arg", "return", "base", "attribute", "export", "space", "import", "def", "var", "param", "typeparam", "func", "scope", "skip",
-	"call", "member", "same", "either", "cast", "index", "await", "require", "literal", "self", "super", "ref"}
+var roleNames = [...]string{"arg", "entry", "return", "base", "attribute", "export", "space", "import", "def", "var", "param", "typeparam", "func", "scope", "skip",
+	"call", "object", "member", "same", "either", "cast", "index", "await", "require", "literal", "self", "super", "ref"}
 
 // part is a further capture of a pattern. Captures whose names start with _ serve only #any-of?.
 type part uint8
@@ -89,8 +91,8 @@ type match struct {
 	building, built bool
 	expr            facts.ExprID
 	scope           *scope
-	// args are those of a call.
-	args []span
+	// inner are the arguments of a call, or the entries of an object.
+	inner []*match
 }
 
 type capture struct {

@@ -32,6 +32,8 @@
 (operator_assignment left: (instance_variable) @name right: (_) @value) @var.field
 
 (call receiver: (_) @of method: (identifier) @_new @skip (#any-of? @_new "new")) @call.new
+(call !receiver method: (identifier) @_new @skip (#any-of? @_new "new")) @call.own
+((identifier) @call.own (#any-of? @call.own "new"))
 (call method: (super)) @call.super
 (call receiver: (_)? @of method: (_) @name) @call
 (super) @call.super

@@ -39,7 +39,7 @@
 (call_expression function: (scoped_identifier) @_f arguments: (arguments . (_) @of)
   (#any-of? @_f "Box::new" "Rc::new" "Arc::new" "Arc::clone" "Rc::clone")) @same
 (call_expression function: (_) @of) @call
-(macro_invocation macro: (_) @of) @call
+(macro_invocation macro: [(identifier) @name (scoped_identifier name: (_) @name)]) @call.macro
 (struct_expression name: (_) @type) @cast
 (arguments (_) @arg)
 (field_expression value: (_) @of field: (_) @name) @member

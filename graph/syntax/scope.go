@@ -167,6 +167,13 @@ func (x *extractor) addParameter(m *match, in *scope) {
 // declared; .inner is what @value holds; .local is never a symbol; .assign sets
 // one that was declared elsewhere; .field sets a member of self.
 func (x *extractor) declare(m *match, in *scope) *scope {
+	if name := m.parts[partName]; m.variant != "assign" {
+		// The first pattern that matches a name knows the most about it.
+		if x.declared[name] {
+			return in
+		}
+		x.declared[name] = true
+	}
 	if f := x.functions[m.parts[partValue]]; f != nil && m.parts[partKey].empty() {
 		f.function.declared = m
 	}
@@ -182,11 +189,7 @@ func (x *extractor) declare(m *match, in *scope) *scope {
 	case isFunction || !in.local && m.variant == "":
 		return x.define(m, in)
 	default:
-		name := x.declaredName(m.parts[partName])
-		if all := in.bindings[name]; len(all) > 0 && all[len(all)-1].parts[partName] == m.parts[partName] {
-			break
-		}
-		in.bind(name, &binding{match: m})
+		in.bind(x.declaredName(m.parts[partName]), &binding{match: m})
 	}
 	return in
 }

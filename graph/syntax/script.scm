@@ -49,17 +49,14 @@
 (export_statement declaration: (_)) @export
 (export_statement "default" declaration: (_ name: (_) @name)) @import.default.export
 (export_statement value: [(arrow_function) (function_expression !name) (class !name)]) @import.default.export
-(export_statement value: [(identifier) (member_expression) (new_expression) (call_expression)] @value) @import.default.export
+(export_statement value: [(identifier) (member_expression) (new_expression) (call_expression) (object)] @value) @import.default.export
 (export_statement (export_clause (export_specifier name: (_) @key alias: (_)? @name)) source: (_)? @module) @import.export
 (export_statement "*" source: (_) @module) @import.all.export
 (export_statement (namespace_export (_) @name) source: (_) @module) @import.export
-(assignment_expression left: (member_expression) @_target right: [(identifier) (function_expression) (new_expression) (call_expression) (member_expression)] @value
+(assignment_expression left: (member_expression) @_target right: [(identifier) (function_expression) (new_expression) (call_expression) (member_expression) (object) (arrow_function)] @value
   (#any-of? @_target "module.exports")) @import.whole.export
 (assignment_expression left: (member_expression) @_target right: (class name: (_) @name) (#any-of? @_target "module.exports")) @import.whole.export
 (variable_declarator name: (identifier) @name value: (assignment_expression left: (_) @_target) (#any-of? @_target "exports" "module.exports")) @import.whole.export
-(assignment_expression left: (member_expression) @_target
-  right: (object [(shorthand_property_identifier) @name (pair key: (_) @name value: (_) @value) (method_definition name: (_) @name) @value])
-  (#any-of? @_target "module.exports")) @import.export
 (assignment_expression left: (member_expression object: (_) @_exports property: (_) @name) right: [(identifier) (member_expression) (call_expression)] @value
   (#any-of? @_exports "exports" "module.exports")) @import.export
 
@@ -67,6 +64,9 @@
 (call_expression function: (_) @of) @call
 (new_expression constructor: (_) @of) @call.new
 (arguments (_) @arg)
+(object) @object
+(pair key: (property_identifier) @name value: [(identifier) (member_expression) (call_expression) (new_expression) (object) (arrow_function) (function_expression)] @value) @entry
+(object [(shorthand_property_identifier) @name @value (method_definition name: (_) @name) @value (spread_element (_) @value)] @entry)
 (member_expression object: (_) @of property: (_) @name) @member
 (subscript_expression object: (_) @of) @index
 (await_expression (_) @of) @await

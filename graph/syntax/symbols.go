@@ -15,7 +15,9 @@ type definition struct {
 	// inner is the scope of its body.
 	inner    *scope
 	function *function
-	bases    []*match
+	// overloads are the signatures that came before it.
+	overloads []*function
+	bases     []*match
 	// assignments are the places that set a field.
 	assignments []*match
 	hasImports  bool
@@ -40,6 +42,7 @@ func (x *extractor) define(m *match, in *scope) *scope {
 		in = in.parent
 	}
 	d := definition{match: m}
+	x.declared[m.parts[partName]] = true
 	s := facts.Symbol{Kind: facts.Variable, Parent: in.symbol, Space: in.space}
 	if m.role == roleDef {
 		s.Kind, _ = facts.KindNamed(m.variant)
@@ -67,9 +70,10 @@ func (x *extractor) define(m *match, in *scope) *scope {
 	case repeated && s.Kind.IsValue() && x.file.Symbols[previous].Kind.IsValue() && x.file.Symbols[previous].Space == s.Space:
 		x.definitions[previous].assignments = append(x.definitions[previous].assignments, m)
 		return in
-	case repeated && previous == index-1 && !x.Overloads && s.Kind.IsCallable() && x.file.Symbols[previous].Is(facts.Bodiless):
+	case repeated && previous == index-1 && x.definitions[previous].function != nil && d.function != nil && !x.Overloads && s.Kind.IsCallable() && x.file.Symbols[previous].Is(facts.Bodiless):
 		// The signatures of a TypeScript or Python overload are one function.
 		index, s.Start = previous, x.file.Symbols[previous].Start
+		d.overloads = append(x.definitions[previous].overloads, x.definitions[previous].function)
 		if s.Is(facts.Bodiless) {
 			s.Line = x.file.Symbols[previous].Line
 		}
@@ -100,6 +104,9 @@ func (x *extractor) nameSymbol(s *facts.Symbol, d *definition) {
 	}
 	name := d.parts[partName]
 	switch {
+	case s.Kind == facts.Macro:
+		s.Name, s.Container = x.text(name), ""
+		return
 	case s.Kind.IsBlock():
 		s.Name, s.Container = strings.Trim(facts.OneLine(x.bytes(name)), "\"'`"), ""
 		if suite := d.parts[partKey]; !suite.empty() {
@@ -273,7 +280,7 @@ func (x *extractor) typeSymbols() {
 		switch {
 		case s.Kind.IsBlock():
 		case d.function != nil:
-			s.Type = x.signature(d.function)
+			s.Type = x.merged(append(d.overloads, d.function))
 			x.countParameters(s, d.function)
 		case s.Kind.IsValue():
 			x.typeValue(s, d)

@@ -132,6 +132,9 @@ func (r *typeReader) postfix() facts.ExprID {
 		case r.peek() == '[':
 			if r.take("["); r.take("]") {
 				expr = r.intern(facts.Expr{Op: facts.List, Of: expr})
+			} else if r.take("'\"") {
+				expr = r.member(expr, r.word())
+				r.list()
 			} else {
 				r.list()
 				expr = 0
@@ -192,6 +195,8 @@ func (r *typeReader) primary() facts.ExprID {
 		return r.intern(facts.Expr{Op: facts.Literal, Name: "null"})
 	case last == "this":
 		return r.intern(facts.Expr{Op: facts.Self, At: r.in.symbol})
+	case last == "ReturnType" && len(args) == 1:
+		return r.intern(facts.Expr{Op: facts.Call, Of: args[0]})
 	case last == "Union" && len(args) > 0:
 		return r.either(args)
 	case len(args) > 0 && slices.Contains(r.transparent, last):

@@ -24,7 +24,7 @@ var (
 func scriptLanguage(name string, grammar func() *sitter.Language, extensions []string, queries ...string) Language {
 	return Language{
 		Name: name, Family: "script", Extensions: extensions, Manifests: []string{"package.json", "tsconfig*.json", "jsconfig.json"},
-		Locate: locateScript, Exports: true, Dynamic: true, Constructor: "constructor", grammar: grammar, queries: queries,
+		Locate: locateScript, Exports: true, Dynamic: true, Constructor: "constructor", grammar: grammar, queries: queries, prepare: prepareTypeScript,
 		transparent: []string{"Readonly", "Partial", "Required", "Omit", "Pick", "NonNullable", "Awaited", "InstanceType"},
 	}
 }
