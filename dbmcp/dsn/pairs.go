@@ -1,0 +1,68 @@
+package dsn
+
+import (
+	"strings"
+)
+
+var (
+	// libpq's pairs are apart by spaces. Those of .NET and PHP are apart by semicolons.
+	spacedPair    = pattern(`^\s*([A-Za-z_][\w.]*)\s*=\s*(?:'((?:[^'\\]|\\.)*)'|"((?:[^"\\]|\\.)*)"|((?:[^\s'"\\]|\\.)(?:[^\s\\]|\\.)*)|$)(?:\s+|$)`)
+	semicolonPair = pattern(`^\s*([A-Za-z_][\w ]*?)\s*=\s*(?:'((?:[^']|'')*)'|"((?:[^"]|"")*)"|([^;'"][^;]*?)|)\s*(?:;[;\s]*|$)`)
+	semicolonForm = pattern(`^(?:[\w ]+=\s*[^\s;=]*\s*;\s*(?:[A-Za-z][\w ]*=|$)|(?i:data source|filename)\s*=)`)
+	escaped       = pattern(`\\(.)`)
+)
+
+// fromPairs reads key=value pairs, and tells the engine from them if none is given.
+func fromPairs(engine Engine, text string) (*DSN, error) {
+	semicolons := semicolonForm().MatchString(text)
+	pair := spacedPair()
+	if semicolons {
+		pair = semicolonPair()
+	}
+	var parameters []parameter
+	for text != "" {
+		match := pair.FindStringSubmatch(text)
+		if match == nil {
+			return nil, invalid("what follows pair %d is not key=value. A value with spaces, semicolons or quotes goes in single quotes: password='a b'", len(parameters))
+		}
+		value := strings.ReplaceAll(match[2], "''", "'") + strings.ReplaceAll(match[3], `""`, `"`) + match[4]
+		if !semicolons {
+			value = escaped().ReplaceAllString(match[2]+match[3]+match[4], "$1")
+			// libpq would take the next pair for the value.
+			if key, _, isPair := strings.Cut(match[4], "="); isPair && meaningOf(key) != "" && !strings.Contains(match[0], "="+match[4]) {
+				return nil, invalid("pair %d has no value: write '' for an empty one", len(parameters)+1)
+			}
+		}
+		parameters, text = append(parameters, parameter{match[1], value}), text[len(match[0]):]
+	}
+	if engine == "" {
+		engine = engineOf(parameters, semicolons)
+	}
+	switch engine {
+	case "":
+		return nil, invalid("these pairs could be for PostgreSQL or MySQL: put postgres: or mysql: before them")
+	case SQLite:
+		return fromPath(parameters[0].value)
+	}
+	return newBuilder(engine).with(parameters)
+}
+
+func engineOf(parameters []parameter, semicolons bool) Engine {
+	given := map[string]string{}
+	for _, p := range parameters {
+		given[fold(p.key)] = p.value
+	}
+	switch first := fold(parameters[0].key); {
+	case given["port"] == "3306":
+		return MySQL
+	case given["port"] == "5432" || !semicolons:
+		return Postgres
+	case (first == "datasource" || first == "filename") && given["database"]+given["initialcatalog"]+given["userid"] == "":
+		return SQLite
+	case given["uid"] != "" && given["server"] != "":
+		return MySQL
+	case given["username"] != "" && given["host"] != "":
+		return Postgres
+	}
+	return ""
+}

@@ -1,0 +1,215 @@
+package dsn
+
+import (
+	"cmp"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+	"sync"
+)
+
+type parameter struct{ key, value string }
+
+// spellings gives each parameter that Quiver knows, and then its names in other drivers and frameworks.
+const spellings = `host server datasource
+port
+hostaddr
+socket unixsocket socketpath
+user username userid uid
+password pwd pass
+dbname database db initialcatalog
+sslmode
+ssl usessl requiressl
+tls
+sslaccept
+verifyservercertificate sslverifycert sslverifyidentity sslverifyservercert
+sslrootcert sslca rootcertificate serversslcert
+sslcert
+sslkey
+channel_binding
+schema currentschema
+search_path
+options
+application_name
+timezone
+role
+statement_timeout
+lock_timeout
+target_session_attrs
+sslnegotiation
+passfile
+allowcleartextpasswords
+service
+harmless connecttimeout timeout connectionlimit pooltimeout sockettimeout pgbouncer statementcachesize supa pooling
+harmless charset characterencoding useunicode clientencoding collation parsetime loc servertimezone allowpublickeyretrieval
+harmless multistatements allowmultiqueries interpolateparams autoreconnect gssencmode sslsni sslcompression uselibpqcompat
+harmless enabledtlsprotocols tlsversions trustservercertificate sslfactory`
+
+var meanings = sync.OnceValue(func() map[string]string {
+	meanings := map[string]string{}
+	for line := range strings.Lines(spellings) {
+		names := strings.Fields(line)
+		for _, name := range names {
+			meanings[fold(name)] = names[0]
+		}
+	}
+	return meanings
+})
+
+func fold(name string) string {
+	return strings.Map(func(r rune) rune {
+		if strings.ContainsRune("_- ", r) {
+			return -1
+		}
+		return r
+	}, strings.ToLower(name))
+}
+
+// meaningOf returns Quiver's name for a parameter, or "".
+func meaningOf(key string) string { return meanings()[fold(key)] }
+
+type builder struct {
+	DSN
+	// hosts and ports are lists with commas.
+	hosts, ports, socket string
+	binding              bool
+}
+
+func newBuilder(engine Engine) *builder {
+	return &builder{DSN: DSN{Engine: engine, Settings: map[string]string{}}}
+}
+
+func (b *builder) notice(format string, args ...any) {
+	b.Notices = append(b.Notices, fmt.Sprintf(format, args...))
+}
+
+func (b *builder) with(parameters []parameter) (*DSN, error) {
+	afterPassword := false
+	for i, p := range parameters {
+		var err error
+		switch meaning := meaningOf(p.key); {
+		case meaning != "":
+			afterPassword = afterPassword || meaning == "password"
+			err = b.set(meaning, p.value)
+		// An unknown key after a password may be the rest of it, so it is not named.
+		case afterPassword && meaningOf(parameters[i-1].key) == "password":
+			err = invalid("the parameter after the password is unknown. If it is part of the password, quote that, or in a URL write & as %%26")
+		case strings.Contains(fold(p.key), "ssl") || strings.Contains(fold(p.key), "tls") || strings.Contains(fold(p.key), "cert"):
+			err = invalid("parameter %d is about TLS, and is not supported: use sslmode, sslrootcert, sslcert and sslkey", i+1)
+		case afterPassword:
+			b.notice("Parameter %d is unknown, and is ignored.", i+1)
+		default:
+			b.notice("The parameter %s is unknown, and is ignored.", p.key)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	if b.Cert != "" && b.Key == "" && b.RootCert == "" {
+		// Prisma's sslcert is the authority's.
+		b.RootCert, b.Cert = b.Cert, ""
+	}
+	return b.finish()
+}
+
+func (b *builder) set(meaning, value string) (err error) {
+	if value == "" {
+		return nil
+	}
+	switch meaning {
+	case "harmless":
+	case "host":
+		b.hosts = value
+		if match := hostAndPort().FindStringSubmatch(value); match != nil && match[1]+match[2] != "" {
+			b.hosts, b.ports = match[1]+match[2], cmp.Or(match[3], b.ports)
+		}
+	case "port":
+		b.ports = value
+	case "socket":
+		b.socket = strings.Trim(value, "()")
+	case "user":
+		b.User = value
+	case "password":
+		b.Password = value
+	case "dbname":
+		b.Database = value
+	case "sslmode", "ssl", "tls", "sslaccept", "verifyservercertificate":
+		return b.setTLS(meaning, fold(value))
+	case "sslrootcert":
+		if b.RootCert = value; value != "system" {
+			b.RootCert, err = absolute(value)
+		}
+	case "sslcert":
+		b.Cert, err = absolute(value)
+	case "sslkey":
+		b.Key, err = absolute(value)
+	case "passfile":
+		b.Settings[meaning], err = absolute(value)
+	case "channel_binding":
+		b.binding = value == "require"
+	case "service":
+		return invalid("service= is not supported: give the host, database and user themselves")
+	case "schema":
+		// One name is exact, as in Prisma. JDBC's may be a list.
+		if !strings.ContainsAny(value, `,"`) {
+			value = `"` + value + `"`
+		}
+		b.Settings["search_path"] = value
+	default:
+		b.Settings[meaning] = value
+		return checkSetting(meaning, value)
+	}
+	return err
+}
+
+func checkSetting(name, value string) error {
+	var allowed []string
+	switch name {
+	case "hostaddr":
+		if _, err := netip.ParseAddr(value); err != nil {
+			return invalid("hostaddr must be one IP address")
+		}
+	case "target_session_attrs":
+		allowed = []string{"any", "read-write", "read-only", "primary", "standby"}
+	case "sslnegotiation":
+		allowed = []string{"postgres", "direct"}
+	}
+	if allowed != nil && !slices.Contains(allowed, value) {
+		return invalid("%s must be one of %s", name, strings.Join(allowed, ", "))
+	}
+	return nil
+}
+
+// setTLS keeps the strictest of the modes that the parameters ask for.
+func (b *builder) setTLS(name, value string) error {
+	var mode TLS
+	switch value {
+	case "disable", "disabled", "none", "false", "0", "off", "no":
+		if name == "verifyservercertificate" {
+			return nil
+		}
+		mode = Disable
+	case "allow", "prefer", "preferred":
+		mode = Prefer
+	case "acceptinvalidcerts":
+		return nil
+	case "require", "required", "skipverify", "noverify", "trust":
+		mode = Require
+	case "true", "1", "on", "yes":
+		// ssl=true and useSSL=true ask for encryption. The others ask for a checked certificate.
+		if mode = VerifyFull; name == "ssl" {
+			mode = Require
+		}
+	case "verifyca":
+		mode = VerifyCA
+	case "verifyfull", "verifyidentity", "strict", `{"rejectunauthorized":true}`:
+		mode = VerifyFull
+	default:
+		return invalid("%s has a value that is not known: use sslmode=disable, require, verify-ca or verify-full", name)
+	}
+	if order := []TLS{Disable, Prefer, Require, VerifyCA, VerifyFull}; slices.Index(order, mode) > slices.Index(order, b.TLS) {
+		b.TLS = mode
+	}
+	return nil
+}

@@ -1,0 +1,259 @@
+// Package guard reads a statement as its server will, and says whether it only reads.
+//
+// It is the first of the layers that keep a profile read-only. It stops what a
+// read-only transaction lets through, and leaves to the server what only the
+// server can know, such as what a user's function does.
+package guard
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/quiver/quiver/dbmcp/dsn"
+	"github.com/quiver/quiver/internal/fault"
+)
+
+const (
+	maxBytes = 1 << 20
+	maxDepth = 1000
+	// fewRows is a LIMIT whose rows are cheaper to read than to interrupt.
+	fewRows = 1000
+)
+
+// Dialect is what decides where a server's strings, names and comments end.
+type Dialect struct {
+	Engine dsn.Engine
+	// These two are MySQL's sql_mode.
+	ANSIQuotes, NoBackslashEscapes bool
+}
+
+// Statement is what the guard has learnt of one statement.
+type Statement struct {
+	// Verb is its first word, in lower case.
+	Verb string
+	// Effect says why it is more than a read. It is empty for one that may run read-only.
+	Effect string
+	// Calls is set if it calls a function that is not known to be harmless.
+	Calls bool
+	// Streams is set for a query whose first rows may be ready long before its last.
+	Streams bool
+}
+
+func invalid(format string, args ...any) error { return fault.New(fault.Invalid, format, args...) }
+
+// Read returns an error for text that is not exactly one statement.
+func Read(d Dialect, sql string) (Statement, error) {
+	if len(sql) > maxBytes {
+		return Statement{}, invalid("the statement is longer than the limit of %d MiB: pass values as params", maxBytes>>20)
+	}
+	if strings.Contains(sql, "\x00") {
+		return Statement{}, invalid("the statement holds a NUL character")
+	}
+	all, err := lex(d, sql)
+	if err != nil {
+		return Statement{}, err
+	}
+	t, err := tokens(all).only(d)
+	if err != nil {
+		return Statement{}, err
+	}
+	s := Statement{Verb: t.unwrapped().at(0).text, Effect: t.effect(d), Calls: t.calls()}
+	s.Streams = s.Effect == "" && t.unwrapped().is(0, "select", "with", "table", "values") && t.streams()
+	if s.Verb == "vacuum" && d.Engine == dsn.SQLite && t.has("into") {
+		s.Verb = "vacuum into"
+	}
+	return s, nil
+}
+
+// CheckWrite refuses what not even a profile that is open for writes may run.
+func (s Statement) CheckWrite() error {
+	switch s.Verb {
+	case "begin", "start", "commit", "end", "rollback", "abort", "savepoint", "release", "xa", "set", "reset", "use", "lock", "unlock", "prepare", "declare", "listen":
+		return fault.New(fault.Denied, "refused: %s would not last: each call has a session of its own, and commits when it ends", strings.ToUpper(s.Verb))
+	case "attach", "vacuum into", "copy", "load":
+		return fault.New(fault.Denied, "refused: %s reaches outside the database", strings.ToUpper(s.Verb))
+	}
+	return nil
+}
+
+type tokens []token
+
+func (t tokens) at(i int) token {
+	if i < 0 || i >= len(t) {
+		return token{}
+	}
+	return t[i]
+}
+
+// is reports whether token i is one of these keywords or symbols.
+func (t tokens) is(i int, texts ...string) bool {
+	found := t.at(i)
+	return (found.kind == word || found.kind == symbol) && slices.Contains(texts, found.text)
+}
+
+func (t tokens) has(text string) bool {
+	return slices.ContainsFunc(t, func(found token) bool { return found.kind == word && found.text == text })
+}
+
+func (t tokens) unwrapped() tokens {
+	for t.is(0, "(") {
+		t = t[1:]
+	}
+	return t
+}
+
+// only drops the semicolons at the end, and refuses a second statement.
+func (t tokens) only(d Dialect) (tokens, error) {
+	for t.is(len(t)-1, ";") {
+		t = t[:len(t)-1]
+	}
+	if len(t) == 0 {
+		return nil, invalid("there is no statement in sql")
+	}
+	// The body of a trigger or routine has semicolons. Servers refuse what follows it, but SQLite ignores it.
+	body := t.is(0, "create") && t.has("begin") && (d.Engine != dsn.SQLite || t[:min(len(t), 3)].has("trigger"))
+	for i := range t {
+		if t.is(i, ";") && (!body || d.Engine == dsn.SQLite && t.is(i-1, "end") && t.is(i-2, ";")) {
+			return nil, fault.New(fault.Denied, "refused: there is more than one statement; send each in a call of its own")
+		}
+	}
+	return t, nil
+}
+
+func (t tokens) effect(d Dialect) string {
+	for i, found := range t {
+		switch {
+		case found.kind == opaque:
+			return "it holds " + found.text
+		case t.is(i, "outfile", "dumpfile") && t.at(i+1).kind == literal && d.Engine == dsn.MySQL:
+			return "INTO " + strings.ToUpper(found.text) + " writes a file"
+		case found.kind != word && found.kind != quoted:
+		// PostgreSQL reads (x).f as f(x).
+		case (t.is(i+1, "(") || t.is(i-1, ".") && d.Engine == dsn.Postgres) && hasEffects(d.Engine, found.text):
+			return excerpt(found.text) + "() can act outside a read-only transaction"
+		}
+	}
+	switch mysql := d.Engine == dsn.MySQL; {
+	case t.is(0, "show") && d.Engine != dsn.SQLite:
+		return ""
+	case t.is(0, "pragma") && d.Engine == dsn.SQLite:
+		return t[1:].pragmaEffect()
+	case t.is(0, "explain"), mysql && t.is(0, "describe", "desc", "analyze") && !(t.is(0, "analyze") && t.is(1, "table")):
+		explained, runs := t.explained()
+		if !runs && !explained.is(0, "pragma") {
+			return ""
+		}
+		t = explained
+	}
+	if verb := t.writingVerb(); verb != "" {
+		return strings.ToUpper(excerpt(verb)) + " is not a read"
+	}
+	return t.clauseEffect()
+}
+
+// explained returns what follows EXPLAIN and its options, and whether they make it run.
+func (t tokens) explained() (statement tokens, runs bool) {
+	end := 1
+	if t.is(1, "(") && !t.is(2, "(", "select", "with", "values", "table") {
+		end += t[1].span + 1
+	}
+	for t.is(end, "analyze", "analyse", "verbose", "extended", "partitions", "query", "plan", "format", "=") || t.is(end-1, "=") && end < len(t) {
+		end++
+	}
+	return t[end:], slices.ContainsFunc(t[:end], func(option token) bool { return option.text == "analyze" || option.text == "analyse" })
+}
+
+// writingVerb returns the verb of the statement, or of one of its WITH queries, that is not a query's.
+func (t tokens) writingVerb() string {
+	for t = t.unwrapped(); t.is(0, "with"); t = t.unwrapped() {
+		i := 1
+		for {
+			for i < len(t) && (!t.is(i, "(") || !t.is(i-1, "as", "materialized")) {
+				i++
+			}
+			if t.at(i).span == 0 || i+t[i].span >= len(t) {
+				return "an incomplete WITH"
+			}
+			if verb := t[i+1 : i+t[i].span].writingVerb(); verb != "" {
+				return verb
+			}
+			if i = t.afterSearchAndCycle(i + t[i].span + 1); !t.is(i, ",") {
+				break
+			}
+		}
+		t = t[i:]
+	}
+	switch {
+	case t.is(0, "select", "values", "table"):
+		return ""
+	case t.at(0).kind != word:
+		return "this"
+	}
+	return t[0].text
+}
+
+// afterSearchAndCycle skips SEARCH ... SET column, and CYCLE ... USING column or RESTRICT.
+func (t tokens) afterSearchAndCycle(i int) int {
+	for t.is(i, "search", "cycle") {
+		last := "using"
+		if t.is(i, "search") {
+			last = "set"
+		}
+		for i < len(t) && !t.is(i, last, "restrict") {
+			i++
+		}
+		if t.is(i, last) {
+			i++
+		}
+		i = min(i+1, len(t))
+	}
+	return i
+}
+
+func (t tokens) clauseEffect() string {
+	for i := range t {
+		switch {
+		case t.is(i-1, "as", "."):
+		case t.is(i, "into"):
+			return "SELECT INTO stores its result"
+		case t.is(i, "for") && (t.is(i+1, "update", "share") || t.is(i+1, "no", "key") && t.is(i+2, "key", "share")), t.is(i, "lock") && t.is(i+1, "in") && t.is(i+2, "share"):
+			return "it locks rows"
+		}
+	}
+	return ""
+}
+
+func (t tokens) pragmaEffect() string {
+	if t.is(1, ".") {
+		t = t[2:]
+	}
+	if !PragmaReads(t.at(0).text, len(t) > 1) {
+		return "this PRAGMA is not one that only reads"
+	}
+	return ""
+}
+
+func (t tokens) calls() bool {
+	for i, found := range t {
+		if t.is(i+1, "(") && (found.kind == quoted || found.kind == word && (t.is(i-1, ".") || !harmless()[found.text])) {
+			return true
+		}
+	}
+	return false
+}
+
+// streams is false for a query with a small LIMIT, one that aggregates, and one that reads no table.
+func (t tokens) streams() bool {
+	source := false
+	for i := 0; i < len(t); i += t[i].span + 1 {
+		if limit, err := strconv.Atoi(t.at(i + 1).text); t.is(i, "limit", "first") && err == nil && limit <= fewRows {
+			return false
+		}
+		if t.is(i, "count", "sum", "avg", "min", "max") && t.is(i+1, "(") && !t.is(i+2+t[i+1].span, "over") {
+			return false
+		}
+		source = source || t.is(i, "from", "table", "(")
+	}
+	return source
+}

@@ -1,0 +1,221 @@
+package guard
+
+import (
+	"strings"
+	"unicode/utf8"
+
+	"github.com/quiver/quiver/dbmcp/dsn"
+)
+
+type kind byte
+
+const (
+	// word is a keyword or a bare name, in lower case.
+	word kind = iota + 1
+	// quoted is a name in quotes, without them and in lower case.
+	quoted
+	literal
+	number
+	symbol
+	// opaque is text that the server may read otherwise than it looks. The token says what it is.
+	opaque
+)
+
+type token struct {
+	kind kind
+	text string
+	// span is how many tokens further an opening parenthesis closes, or 0 if it never does.
+	span int
+}
+
+// lexer splits SQL where the server does. Strings, names and comments are all that it must get right.
+type lexer struct {
+	Dialect
+	rest   string
+	tokens []token
+	open   []int
+}
+
+func lex(d Dialect, sql string) ([]token, error) {
+	l := &lexer{Dialect: d, rest: sql}
+	for l.rest != "" {
+		if err := l.next(); err != nil {
+			return nil, err
+		}
+	}
+	return l.tokens, nil
+}
+
+func (l *lexer) take(n int) (text string) {
+	text, l.rest = l.rest[:n], l.rest[n:]
+	return text
+}
+
+func (l *lexer) emit(k kind, text string) { l.tokens = append(l.tokens, token{kind: k, text: text}) }
+
+func (l *lexer) next() error {
+	s, postgres, mysql := l.rest, l.Engine == dsn.Postgres, l.Engine == dsn.MySQL
+	switch c := s[0]; {
+	case c <= ' ':
+		l.take(1)
+	case strings.HasPrefix(s, "--") && (!mysql || len(s) == 2 || s[2] <= ' ' || s[2] == 0x7f), c == '#' && mysql:
+		l.take(l.lineEnd(s))
+	case strings.HasPrefix(s, "/*"):
+		return l.comment()
+	case c == '\'', c == '"' && mysql && !l.ANSIQuotes:
+		return l.quote(literal, c, mysql && !l.NoBackslashEscapes)
+	case c == '"', c == '`' && !postgres:
+		return l.quote(quoted, c, false)
+	case c == '[' && l.Engine == dsn.SQLite:
+		return l.quote(quoted, ']', false)
+	case postgres && c|0x20 == 'e' && strings.HasPrefix(s[1:], "'"):
+		l.take(1)
+		return l.escapeString()
+	case postgres && c|0x20 == 'u' && strings.HasPrefix(s[1:], `&"`):
+		l.take(2)
+		l.emit(opaque, `a name spelled with U&"..."`)
+	case postgres && c == '$':
+		return l.dollar()
+	case isDigit(c), c == '.' && len(s) > 1 && isDigit(s[1]):
+		l.emit(number, l.take(numberEnd(s)))
+	case isNamePart(c):
+		l.emit(word, strings.ToLower(l.take(run(s, isNamePart))))
+	default:
+		return l.symbol()
+	}
+	return nil
+}
+
+func (l *lexer) symbol() error {
+	text, at := l.take(1), len(l.tokens)
+	l.emit(symbol, text)
+	if last := len(l.open) - 1; text == ")" && last >= 0 {
+		l.tokens[l.open[last]].span = at - l.open[last]
+		l.open = l.open[:last]
+	} else if text == "(" {
+		if l.open = append(l.open, at); len(l.open) > maxDepth {
+			return invalid("the statement nests deeper than the limit of %d parentheses", maxDepth)
+		}
+	}
+	return nil
+}
+
+func (l *lexer) lineEnd(s string) int {
+	return run(s, func(c byte) bool { return c != '\n' && (c != '\r' || l.Engine != dsn.Postgres) })
+}
+
+func (l *lexer) comment() error {
+	s := l.rest
+	for i, depth := 2, 1; i+1 < len(s); i++ {
+		switch pair := s[i : i+2]; {
+		case pair == "/*" && l.Engine == dsn.Postgres:
+			i, depth = i+1, depth+1
+		case pair == "*/" && depth > 1:
+			i, depth = i+1, depth-1
+		case pair == "*/":
+			if body := l.take(i + 2)[2:]; l.Engine == dsn.MySQL && mayRun(body) {
+				l.emit(opaque, "a comment that the server may run")
+			}
+			return nil
+		}
+	}
+	if l.Engine != dsn.SQLite {
+		return invalid("a /* comment is never closed")
+	}
+	l.rest = ""
+	return nil
+}
+
+// mayRun is true of MySQL's versioned comments, and of a hint whose quotes could hide its end.
+func mayRun(comment string) bool {
+	return comment[0] == '!' || strings.EqualFold(comment[:2], "M!") || comment[0] == '+' && strings.ContainsAny(comment, "'\"`")
+}
+
+func (l *lexer) quote(k kind, closer byte, backslashes bool) error {
+	s := l.rest
+	for i := 1; i < len(s); i++ {
+		switch {
+		case s[i] == '\\' && backslashes, s[i] == closer && closer != ']' && i+1 < len(s) && s[i+1] == closer:
+			i++
+		case s[i] == closer:
+			if text := l.take(i + 1); k == quoted {
+				l.emit(k, strings.ToLower(text[1:i]))
+			} else {
+				l.emit(k, "")
+			}
+			return nil
+		}
+	}
+	return invalid("the %c at %q is never closed", s[0], excerpt(s))
+}
+
+// escapeString reads PostgreSQL's E'...', which a string on a later line continues, backslashes and all.
+func (l *lexer) escapeString() error {
+	for {
+		if err := l.quote(literal, '\'', true); err != nil {
+			return err
+		}
+		s := l.rest
+		for s != "" && (s[0] <= ' ' || strings.HasPrefix(s, "--")) {
+			if s[0] == '-' {
+				s = s[l.lineEnd(s):]
+			} else {
+				s = s[1:]
+			}
+		}
+		if !strings.HasPrefix(s, "'") || !strings.ContainsAny(l.rest[:len(l.rest)-len(s)], "\r\n") {
+			return nil
+		}
+		l.rest = s
+	}
+}
+
+// dollar reads PostgreSQL's $tag$...$tag$, or the $ of a parameter.
+func (l *lexer) dollar() error {
+	s := l.rest
+	end := 1 + run(s[1:], func(c byte) bool { return c != '$' && isNamePart(c) })
+	if end == len(s) || s[end] != '$' || isDigit(s[1]) {
+		return l.symbol()
+	}
+	tag := s[:end+1]
+	_, after, closed := strings.Cut(s[len(tag):], tag)
+	if !closed {
+		return invalid("the quote at %q is never closed", excerpt(s))
+	}
+	l.rest = after
+	l.emit(literal, "")
+	return nil
+}
+
+// numberEnd stops before letters, because servers read 1.0INTO as two tokens.
+func numberEnd(s string) int {
+	end := run(s, isDigit)
+	if strings.HasPrefix(s[end:], ".") {
+		end += 1 + run(s[end+1:], isDigit)
+	}
+	if end+1 < len(s) && s[end]|0x20 == 'e' {
+		digits := end + 1
+		if s[digits] == '+' || s[digits] == '-' {
+			digits++
+		}
+		if n := run(s[digits:], isDigit); n > 0 {
+			return digits + n
+		}
+	}
+	return end
+}
+
+func run(s string, belongs func(byte) bool) (n int) {
+	for n < len(s) && belongs(s[n]) {
+		n++
+	}
+	return n
+}
+
+func isDigit(c byte) bool { return '0' <= c && c <= '9' }
+
+func isNamePart(c byte) bool {
+	return 'a' <= c|0x20 && c|0x20 <= 'z' || isDigit(c) || c == '_' || c == '$' || c >= utf8.RuneSelf
+}
+
+func excerpt(s string) string { return strings.ToValidUTF8(s[:min(len(s), 30)], "") }

@@ -1,0 +1,111 @@
+package registry
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/jmoiron/sqlx"
+
+	"github.com/quiver/quiver/internal/fault"
+)
+
+// Profile is one database that agents may query.
+type Profile struct {
+	ID   int64  `db:"id"`
+	Name string `db:"name"`
+	// Secret names the vault entry with the connection string, unless someone has edited the row.
+	Secret         string `db:"dsn"`
+	Enabled        bool   `db:"enabled"`
+	Writable       bool   `db:"writable"`
+	TimeoutSeconds int    `db:"timeout_seconds"`
+}
+
+const (
+	profilePrefix  = "db-p"
+	selectProfiles = `SELECT id, name, dsn, enabled, writable, timeout_seconds FROM db_profiles `
+)
+
+var (
+	// A vault entry's name may hold : and @, but a profile's may not: a connection string would pass for one.
+	profileSecret = pattern(`^\w[\w./-]*$`)
+	sqliteFile    = pattern(`(?i)\.(db|sqlite)3?$`)
+	profileName   = pattern(`^[^:=@/\\\pC]*$`)
+)
+
+// SecretIsPlain reports whether Secret holds a connection string in place of a name.
+func (p Profile) SecretIsPlain() bool {
+	return p.Secret != p.OwnSecret() && (!profileSecret().MatchString(p.Secret) || sqliteFile().MatchString(p.Secret))
+}
+
+// NameIsPlain reports whether Name could be a connection string.
+func (p Profile) NameIsPlain() bool { return p.Name != "" && !profileName().MatchString(p.Name) }
+
+// CheckConcealed refuses a row that holds a connection string.
+func (p Profile) CheckConcealed() error {
+	if p.SecretIsPlain() || p.NameIsPlain() {
+		return fault.New(fault.Denied, "database profile %d holds a plaintext connection string: run `quiver db migrate` to move it into the vault", p.ID)
+	}
+	return nil
+}
+
+// OwnSecret is the vault entry that lives and dies with the profile.
+func (p Profile) OwnSecret() string { return fmt.Sprint("db/p", p.ID) }
+
+// Timeout bounds one call.
+func (p Profile) Timeout() time.Duration { return time.Duration(p.TimeoutSeconds) * time.Second }
+
+// Server is the profile as agents are given it: an id, and nothing else.
+func (p Profile) Server() Server {
+	id := strconv.FormatInt(p.ID, 10)
+	return Server{Name: ReservedPrefix + profilePrefix + id, Transport: Stdio, Enabled: p.Enabled, Builtin: true, Args: []Value{"database-mcp", "--profile-id", Value(id)}}
+}
+
+// ProfileID reads the id in quiver-db-p1 or db-p1.
+func ProfileID(server string) (id int64, ok bool) {
+	digits, ok := strings.CutPrefix(strings.TrimPrefix(server, ReservedPrefix), profilePrefix)
+	id, err := strconv.ParseInt(digits, 10, 64)
+	return id, ok && err == nil
+}
+
+// Profiles returns every profile, by id.
+func (r *Registry) Profiles(ctx context.Context) (profiles []Profile, err error) {
+	err = r.db.SelectContext(ctx, &profiles, selectProfiles+`ORDER BY id`)
+	return profiles, err
+}
+
+// ReadProfile returns one profile, or a fault.NotFound.
+func ReadProfile(ctx context.Context, q sqlx.QueryerContext, id int64) (p Profile, err error) {
+	if err = sqlx.GetContext(ctx, q, &p, selectProfiles+`WHERE id = ?`, id); errors.Is(err, sql.ErrNoRows) {
+		err = fault.New(fault.NotFound, "there is no database profile %d: see `quiver db list`", id)
+	}
+	return p, err
+}
+
+// WithProfiles returns every server and then every profile's. If strict, a profile that holds a connection string is an error.
+func (r *Registry) WithProfiles(ctx context.Context, strict bool) ([]Server, error) {
+	servers, err := r.Servers(ctx)
+	if err != nil {
+		return nil, err
+	}
+	profiles, err := r.Profiles(ctx)
+	for _, p := range profiles {
+		if err := p.CheckConcealed(); err != nil && strict {
+			return nil, err
+		}
+		servers = append(servers, p.Server())
+	}
+	return servers, err
+}
+
+// Purge rewrites the registry's files, so that they hold nothing that was ever deleted, by Quiver or by hand.
+func (r *Registry) Purge(ctx context.Context) error {
+	if _, err := r.db.ExecContext(ctx, "VACUUM"); err != nil {
+		return err
+	}
+	return r.db.Scrub(ctx)
+}
