@@ -59,6 +59,7 @@ func rootCommand(a *app) *cobra.Command {
 		setupCommand(a),
 		mcpCommand(a),
 		vaultCommand(a),
+		dbCommand(a),
 		brainCommand(a),
 		decisionCommand(a),
 		indexCommand(a),

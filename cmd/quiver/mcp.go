@@ -46,7 +46,7 @@ func mcpCommand(a *app) *cobra.Command {
 }
 
 func (a *app) listServers(ctx context.Context, asJSON bool) error {
-	servers, err := a.registry.Servers(ctx)
+	servers, err := a.registry.WithProfiles(ctx, false)
 	switch {
 	case err != nil:
 		return err
@@ -90,6 +90,11 @@ func target(server registry.Server) string {
 }
 
 func (a *app) removeServer(ctx context.Context, name string) error {
+	if p, isProfile, err := a.profileNamed(ctx, name); err != nil {
+		return err
+	} else if isProfile {
+		return a.removeProfile(ctx, p)
+	}
 	before, _ := a.registry.Server(ctx, name) // a damaged row can be removed too
 	if err := a.registry.Delete(ctx, a.vault, name); err != nil {
 		return err
@@ -103,6 +108,11 @@ func (a *app) removeServer(ctx context.Context, name string) error {
 }
 
 func (a *app) switchServer(ctx context.Context, name string, enabled bool) error {
+	if p, isProfile, err := a.profileNamed(ctx, name); err != nil {
+		return err
+	} else if isProfile {
+		return a.switchProfile(ctx, p.ID, enabled)
+	}
 	server, err := a.registry.Update(ctx, name, func(s *registry.Server) error {
 		s.Enabled = enabled
 		return nil

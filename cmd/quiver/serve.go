@@ -37,7 +37,9 @@ func (a *app) serve(ctx context.Context, flags *listenFlags) error {
 
 	say("Quiver is serving at %s (Ctrl-C stops it)\n", l.url)
 	for _, server := range ownServers {
-		say("  %s/servers/%s/mcp", l.url, server.name)
+		if !server.perProfile {
+			say("  %s/servers/%s/mcp", l.url, server.name)
+		}
 	}
 	say("  %s/servers/NAME/mcp, for each server in `quiver mcp list`", l.url)
 	say("\nFor SSE, end a URL with /sse in place of /mcp.")
@@ -57,12 +59,20 @@ func (l *listening) exampleCall() string {
 
 // openServer finds a registered server, else one of Quiver's own by any name that a person might call it.
 func (a *app) openServer(ctx context.Context, name string) (host.Handler, func(), error) {
+	if p, isProfile, err := a.profileNamed(ctx, name); err != nil {
+		return nil, nil, err
+	} else if isProfile {
+		server := databaseServer.open(a, serverOptions{profile: p.ID})
+		return server, server.Shutdown, nil
+	}
 	registered, err := a.registry.Server(ctx, name)
 	if err == nil && !registered.Builtin {
 		return proxy.New(a.hub(""), name, upstream.Options{}), func() {}, nil
 	}
 	for _, own := range ownServers {
-		if own.answersTo(name) {
+		if own.answersTo(name) && own.perProfile {
+			return nil, nil, fault.New(fault.NotFound, "name one database, such as db-p1: see `quiver db list`")
+		} else if own.answersTo(name) {
 			server := own.open(a, serverOptions{})
 			return server, server.Shutdown, nil
 		}

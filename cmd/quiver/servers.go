@@ -18,6 +18,7 @@ var ownServers = []ownServer{
 	lazyServer,
 	controlServer,
 	brainServer,
+	databaseServer,
 	graphServer,
 	recallServer,
 }
@@ -28,6 +29,8 @@ type ownServer struct {
 	short string
 	// everyAgent makes `quiver setup` register it.
 	everyAgent bool
+	// perProfile marks the server that goes by each database profile's name, and not by its own.
+	perProfile bool
 	// relay marks a server that mostly passes bytes on.
 	relay bool
 	// flags adds flags of its own. It may be nil.
@@ -38,7 +41,8 @@ type ownServer struct {
 
 // serverOptions are the values of the servers' own flags.
 type serverOptions struct {
-	agent string
+	agent   string
+	profile int64
 	// stdio is set when the server lives exactly as long as its one client.
 	stdio bool
 }

@@ -78,6 +78,12 @@ func (a *app) removeSecret(ctx context.Context, name string) error {
 		return err
 	}
 	say("Removed %s.", name)
+	profiles, _ := a.registry.Profiles(ctx)
+	for _, p := range profiles {
+		if p.Secret == name {
+			say("The database profile %d refers to it, and cannot connect until it is set again.", p.ID)
+		}
+	}
 	for _, server := range servers {
 		if slices.Contains(server.References(registry.FromVault), name) {
 			say("The server %s refers to it, and cannot start until it is set again.", server.Name)

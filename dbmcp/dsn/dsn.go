@@ -146,7 +146,7 @@ func fromScheme(scheme, rest string) (*DSN, error) {
 	} else if startsWithKey().MatchString(rest) {
 		return fromPairs(engine, rest)
 	}
-	return nil, invalid("// and a host must follow %s:", scheme)
+	return nil, invalid("it must start with %s:// and name a host", scheme)
 }
 
 // finish fills in the defaults, and checks the whole.
@@ -176,6 +176,7 @@ func (b *builder) finish() (*DSN, error) {
 		d.TLS = VerifyCA
 	case remote:
 		d.TLS = Require
+		b.notice("TLS is required, but the server's certificate is not checked: add sslmode=verify-full to check it.")
 	default:
 		d.TLS = cmp.Or(d.TLS, Prefer)
 	}

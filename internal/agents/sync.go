@@ -78,7 +78,7 @@ type goal struct {
 
 // servers is the one place where a sync gets its list. An error stops it before any file is written.
 func (m *Manager) servers(ctx context.Context) ([]registry.Server, error) {
-	return m.Registry.Servers(ctx)
+	return m.Registry.WithProfiles(ctx, true)
 }
 
 func (m *Manager) goal(ctx context.Context, options SyncOptions) (*goal, error) {
@@ -148,6 +148,10 @@ func Installed() []string {
 // its Report and does not stop the others.
 func (m *Manager) Sync(ctx context.Context, options SyncOptions) ([]Report, error) {
 	list, err := chosen(options.Agents)
+	if err == nil && len(list) == 0 {
+		// A registry that could not be synced is worth knowing of before an agent is installed.
+		_, err = m.servers(ctx)
+	}
 	if err != nil || len(list) == 0 {
 		return []Report{}, err
 	}

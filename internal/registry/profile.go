@@ -39,7 +39,7 @@ var (
 
 // SecretIsPlain reports whether Secret holds a connection string in place of a name.
 func (p Profile) SecretIsPlain() bool {
-	return p.Secret != p.OwnSecret() && (!profileSecret().MatchString(p.Secret) || sqliteFile().MatchString(p.Secret))
+	return p.Secret != "" && p.Secret != p.OwnSecret() && (!profileSecret().MatchString(p.Secret) || sqliteFile().MatchString(p.Secret))
 }
 
 // NameIsPlain reports whether Name could be a connection string.

@@ -80,6 +80,9 @@ func readServer(ctx context.Context, q sqlx.QueryerContext, name string) (Server
 }
 
 func noServer(name string) error {
+	if id, ok := ProfileID(name); ok {
+		return fault.New(fault.NotFound, "%s would be a database profile: see `quiver db list`, `quiver db edit %d` and `quiver call %[1]s`", name, id)
+	}
 	return fault.New(fault.NotFound, "no server is named %q: see `quiver mcp list`", name)
 }
 

@@ -51,7 +51,7 @@ func Version() string {
 }
 
 func (s *Server) build() {
-	s.mcp = server.NewMCPServer(s.Name, Version(), append(s.Options, server.WithToolCapabilities(false))...)
+	s.mcp = server.NewMCPServer(s.Name, Version(), append([]server.ServerOption{server.WithToolCapabilities(false)}, s.Options...)...)
 	for _, tool := range s.Tools {
 		s.mcp.AddTool(tool.Definition(), func(ctx context.Context, _ mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 			text, err := tool.callText(ctx)

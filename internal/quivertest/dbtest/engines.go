@@ -117,3 +117,17 @@ func (s *Server) Database(t testing.TB, script string) string {
 	}
 	return name
 }
+
+// UseTLS restarts the server with a certificate and its key, both in PEM. The certificate is then at Dir/cert.pem.
+func (s *Server) UseTLS(certificate, key []byte) error {
+	if err := errors.Join(s.WriteFile("cert.pem", string(certificate)), s.WriteFile("key.pem", string(key))); err != nil {
+		return err
+	}
+	if s.driver == "mysql" {
+		s.argv = append(s.argv, "--ssl-cert="+s.Dir+"/cert.pem", "--ssl-key="+s.Dir+"/key.pem")
+	} else {
+		s.argv = append(s.argv, "--ssl=on", "--ssl-cert-file="+s.Dir+"/cert.pem", "--ssl-key-file="+s.Dir+"/key.pem")
+	}
+	s.Stop()
+	return s.Start()
+}

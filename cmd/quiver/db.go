@@ -1,0 +1,230 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"strconv"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/quiver/quiver/dbmcp"
+	"github.com/quiver/quiver/dbmcp/dsn"
+	"github.com/quiver/quiver/internal/registry"
+	"github.com/quiver/quiver/servers/database"
+	"github.com/quiver/quiver/servers/toolkit"
+)
+
+var databaseServer = ownServer{
+	name: "database", short: "The schema of one database, and SQL on it", perProfile: true,
+	flags: func(flags *pflag.FlagSet, options *serverOptions) {
+		flags.Int64Var(&options.profile, "profile-id", 0, "the profile's `ID` in quiver db list")
+		_ = cobra.MarkFlagRequired(flags, "profile-id")
+	},
+	open: func(a *app, options serverOptions) *toolkit.Server {
+		return database.New(a.profiles(), options.profile)
+	},
+}
+
+func (a *app) profiles() dbmcp.Profiles {
+	return dbmcp.Profiles{Registry: a.registry, Vault: a.vault, Changes: a.changes}
+}
+
+func dbCommand(a *app) *cobra.Command {
+	var asJSON bool
+	switchTo := func(enabled bool) func(context.Context, registry.Profile) error {
+		return func(ctx context.Context, p registry.Profile) error { return a.switchProfile(ctx, p.ID, enabled) }
+	}
+	cmd := noun("db", "Let agents query databases, without the passwords",
+		addProfileCommand(a),
+		editProfileCommand(a),
+		jsonFlag(&cobra.Command{
+			Use: "list", Short: "List the profiles", Args: takes(0, 0),
+			RunE: a.run(func(ctx context.Context, _ []string) error { return a.listProfiles(ctx, asJSON) }),
+		}, &asJSON),
+		&cobra.Command{
+			Use: "test [ID]", Short: "Connect to one profile's database, or to every enabled one", Args: takes(0, 1),
+			RunE: a.run(a.testProfiles),
+		},
+		a.onProfile("enable ID", "Give a profile back to every agent", switchTo(true)),
+		a.onProfile("disable ID", "Stop a profile from answering, and take it out of every agent", switchTo(false)),
+		a.onProfile("remove ID", "Delete a profile and its connection string", a.removeProfile),
+		jsonFlag(&cobra.Command{
+			Use: "migrate", Short: "Move plaintext connection strings from the registry into the vault", Args: takes(0, 0),
+			RunE: a.run(func(ctx context.Context, _ []string) error { return a.migrateProfiles(ctx, asJSON) }),
+		}, &asJSON),
+	)
+	// The usual messages repeat a wrong argument or flag, which here is likely to be a connection string.
+	cmd.Args = func(cmd *cobra.Command, args []string) error {
+		if len(args) > 0 {
+			return misused(cmd, "there is no such command")
+		}
+		return nil
+	}
+	cmd.SetFlagErrorFunc(func(cmd *cobra.Command, _ error) error { return misused(cmd, "a flag or its value is wrong") })
+	return cmd
+}
+
+func misused(cmd *cobra.Command, how string) error {
+	return fmt.Errorf("%s: see `%s --help`. A connection string is read from a hidden prompt or stdin, never from the command line", how, cmd.CommandPath())
+}
+
+// onProfile makes a command whose argument is a profile's id or name.
+func (a *app) onProfile(use, short string, do func(context.Context, registry.Profile) error) *cobra.Command {
+	return &cobra.Command{Use: use, Short: short, Args: takes(1, 1), RunE: a.run(func(ctx context.Context, args []string) error {
+		p, err := a.profiles().Find(ctx, args[0])
+		if err != nil {
+			return err
+		}
+		return do(ctx, p)
+	})}
+}
+
+// profileView is all that is ever printed of a profile.
+type profileView struct {
+	ID       int64      `json:"id"`
+	Name     string     `json:"name"`
+	Server   string     `json:"server"`
+	Engine   dsn.Engine `json:"engine,omitempty"`
+	Database string     `json:"database,omitempty"`
+	Enabled  bool       `json:"enabled"`
+	Writable bool       `json:"writable"`
+	Timeout  int        `json:"timeout_seconds"`
+	Problem  string     `json:"problem,omitempty"`
+}
+
+func (a *app) viewOf(ctx context.Context, p registry.Profile) profileView {
+	view := profileView{ID: p.ID, Server: p.Server().Name, Enabled: p.Enabled, Writable: p.Writable, Timeout: p.TimeoutSeconds}
+	if !p.NameIsPlain() {
+		view.Name = p.Name
+	}
+	if target, err := a.profiles().Target(ctx, p); err != nil {
+		view.Problem = err.Error()
+	} else if view.Engine, view.Database = target.Engine, target.Database; target.Engine == dsn.SQLite {
+		view.Database = filepath.Base(target.Database)
+	}
+	return view
+}
+
+func modeOf(p registry.Profile) string {
+	if p.Writable {
+		return "read-write"
+	}
+	return "read-only"
+}
+
+func (a *app) listProfiles(ctx context.Context, asJSON bool) error {
+	profiles, err := a.registry.Profiles(ctx)
+	if err != nil {
+		return err
+	}
+	views, rows := []profileView{}, [][]string{{"ID", "NAME", "SERVER", "ENGINE", "DATABASE", "MODE", "STATE"}}
+	for _, p := range profiles {
+		v := a.viewOf(ctx, p)
+		views = append(views, v)
+		rows = append(rows, []string{strconv.FormatInt(v.ID, 10), cmp.Or(v.Name, "-"), v.Server, cmp.Or(string(v.Engine), "?"), cmp.Or(v.Database, "-"), modeOf(p), stateOf(p.Server())})
+		if v.Problem != "" && !asJSON {
+			defer say("%s: %s", v.Server, visible(v.Problem))
+		}
+	}
+	switch {
+	case asJSON:
+		return printJSON(views)
+	case len(views) == 0:
+		say("No profiles yet. Add one with `quiver db add`.")
+		return nil
+	}
+	return printTable(rows)
+}
+
+func (a *app) testProfiles(ctx context.Context, args []string) error {
+	profiles, err := a.registry.Profiles(ctx)
+	if len(args) == 1 {
+		profiles = make([]registry.Profile, 1)
+		profiles[0], err = a.profiles().Find(ctx, args[0])
+	} else if err == nil && len(profiles) == 0 {
+		err = errors.New("there are no profiles: add one with `quiver db add`")
+	}
+	if err != nil {
+		return err
+	}
+	var status error
+	for _, p := range profiles {
+		if !p.Enabled && len(args) == 0 {
+			say("%s: disabled, and not tested", p.Server().Name)
+		} else if err := a.testProfile(ctx, p); err != nil {
+			say("%s: %s", p.Server().Name, visible(err.Error()))
+			status = exitCode(1)
+		}
+	}
+	return status
+}
+
+func (a *app) testProfile(ctx context.Context, p registry.Profile) error {
+	target, err := a.profiles().Target(ctx, p)
+	if err != nil {
+		return err
+	}
+	server, err := testTarget(ctx, target)
+	if err != nil {
+		return err
+	}
+	fmt.Printf("%s: ok: %s, %s\n", p.Server().Name, visible(server.String()), modeOf(p))
+	adviseOnRole(p, server)
+	return nil
+}
+
+func (a *app) switchProfile(ctx context.Context, id int64, enabled bool) error {
+	p, err := a.profiles().Edit(ctx, id, nil, func(p *registry.Profile) { p.Enabled = enabled })
+	if err != nil {
+		return err
+	}
+	say("%s is %s.", p.Server().Name, stateOf(p.Server()))
+	return a.syncAll(ctx)
+}
+
+func (a *app) removeProfile(ctx context.Context, p registry.Profile) error {
+	if err := a.profiles().Remove(ctx, p); err != nil {
+		return err
+	}
+	say("Removed %s.", p.Server().Name)
+	return a.syncAll(ctx)
+}
+
+func (a *app) migrateProfiles(ctx context.Context, asJSON bool) error {
+	moved, err := a.profiles().Migrate(ctx)
+	if err != nil {
+		return err
+	}
+	if asJSON {
+		if err := printJSON(moved); err != nil {
+			return err
+		}
+	}
+	for _, m := range moved {
+		say("Profile %d: its connection string is now the vault's %s.", m.ID, m.Secret)
+	}
+	if len(moved) == 0 {
+		say("No profile holds a plaintext connection string.")
+		return nil
+	}
+	say("Backups of the registry may still hold the passwords: consider changing them.")
+	_, err = a.syncAfter(ctx)
+	return err
+}
+
+// profileNamed returns the profile that a server's name stands for, unless a registered server has that name.
+func (a *app) profileNamed(ctx context.Context, name string) (p registry.Profile, isProfile bool, err error) {
+	id, isProfile := registry.ProfileID(name)
+	if !isProfile {
+		return p, false, nil
+	}
+	if _, err := a.registry.Server(ctx, name); err == nil {
+		return p, false, nil
+	}
+	p, err = registry.ReadProfile(ctx, a.registry.Reader(), id)
+	return p, true, err
+}

@@ -1,0 +1,146 @@
+package dbmcp
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"database/sql/driver"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net"
+	"os"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+	"unicode"
+
+	"github.com/go-sql-driver/mysql"
+	"github.com/lib/pq"
+
+	"github.com/quiver/quiver/dbmcp/dsn"
+	"github.com/quiver/quiver/internal/fault"
+)
+
+const (
+	readOnlyAdvice = "This profile is read-only, and only its owner can change that."
+	hiddenPassword = "[password]"
+	// distinctiveBytes is the length from which a password is unlikely to be in the data by chance.
+	distinctiveBytes = 8
+	maxErrorRunes    = 1000
+)
+
+// hidePassword masks the password in a result or an error. Masking one that is a plain word or number, such as
+// postgres, would spoil results and give it away.
+func hidePassword(text string, target *dsn.DSN) string {
+	password := target.Password
+	if len(password) < distinctiveBytes || password == target.User || password == target.Database ||
+		!strings.ContainsFunc(password, unicode.IsLetter) || !strings.ContainsFunc(password, func(r rune) bool { return !unicode.IsLower(r) }) {
+		return text
+	}
+	if escaped := string(appendEscaped(nil, password)); escaped != password {
+		text = strings.ReplaceAll(text, escaped, hiddenPassword)
+	}
+	return strings.ReplaceAll(text, password, hiddenPassword)
+}
+
+// connectError names the cause in Quiver's own words. A driver's or a server's would repeat parts of the connection string.
+func connectError(err error, target *dsn.DSN) error {
+	if fault.CodeOf(err) != fault.Internal {
+		return err
+	}
+	return fault.New(fault.Unavailable, "cannot connect to the database: %s", connectCause(err, target))
+}
+
+func connectCause(err error, target *dsn.DSN) string {
+	code := ""
+	if e, ok := errors.AsType[*pq.Error](err); ok {
+		code = string(e.Code)
+	} else if e, ok := errors.AsType[*mysql.MySQLError](err); ok {
+		code = fmt.Sprint(e.Number)
+	}
+	switch {
+	case (code == "28P01" || code == "1045") && target.Decoded:
+		return "the server refused the user or the password. %XX in the password was read as an escape: write a plain % as %25"
+	case code == "28P01" || code == "1045" || code == "1698":
+		return "the server refused the user or the password"
+	case code == "3D000" || code == "1049":
+		return "the server has no database of that name"
+	case code == "1044":
+		return "the user has no access to that database, or it does not exist"
+	case errors.Is(err, pq.ErrSSLNotSupported), errors.Is(err, mysql.ErrNoTLS):
+		return "the server offers no TLS. To send the password and the data unencrypted, add sslmode=disable to the connection string"
+	case is[*tls.CertificateVerificationError](err), is[x509.UnknownAuthorityError](err), is[x509.HostnameError](err), is[x509.CertificateInvalidError](err):
+		return "the server's certificate has expired, is for another name, or is from an unknown authority, whose file sslrootcert=FILE can name"
+	case is[*net.DNSError](err):
+		return "the host's name was not found"
+	case errors.Is(err, syscall.ECONNREFUSED), errors.Is(err, fs.ErrNotExist) && is[*net.OpError](err):
+		return "nothing is listening at its host and port: is the server running?"
+	case is[*fs.PathError](err):
+		return "the file of sslrootcert, sslcert or sslkey cannot be read"
+	case errors.Is(err, context.DeadlineExceeded), errors.Is(err, os.ErrDeadlineExceeded):
+		return "the server did not answer in time"
+	case isLost(err):
+		return "the server hung up: it may be starting, or be another kind of server"
+	}
+	text := err.Error()
+	parts := []string{target.Password, target.Database, target.User, target.RootCert, target.Cert, target.Key}
+	for _, host := range target.Hosts {
+		parts = append(parts, host.Address(), host.Name)
+	}
+	// The longest come first, because the others may be part of them.
+	slices.SortFunc(parts, func(a, b string) int { return len(b) - len(a) })
+	for _, part := range parts {
+		if part != "" {
+			text = strings.ReplaceAll(text, part, "…")
+		}
+	}
+	return clip(strings.TrimPrefix(text, "pq: "))
+}
+
+func is[E error](err error) bool {
+	_, ok := errors.AsType[E](err)
+	return ok
+}
+
+func isLost(err error) bool {
+	return errors.Is(err, driver.ErrBadConn) || errors.Is(err, mysql.ErrInvalidConn) || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) ||
+		errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE) || errors.Is(err, net.ErrClosed)
+}
+
+func (c *client) callError(ctx context.Context, err error, timeout time.Duration, writing bool) error {
+	doubt := ""
+	if writing {
+		doubt = " Check whether the write took effect before you repeat it."
+	}
+	switch known, _ := errors.AsType[*fault.Error](err); {
+	case errors.Is(ctx.Err(), context.Canceled):
+		return context.Canceled
+	case known != nil && known.Code == fault.Unavailable:
+		return fault.New(known.Code, "%s", hidePassword(known.Error(), c.target))
+	case ctx.Err() != nil:
+		return fault.New(fault.Unavailable, "timed out after %s, and the statement was cancelled. Narrow it, or look at its EXPLAIN.%s", timeout, doubt)
+	case known != nil:
+		return fault.New(known.Code, "%s", hidePassword(known.Error(), c.target))
+	case isLost(err), errors.Is(err, errStale), is[*net.OpError](err):
+		return fault.New(fault.Unavailable, "the connection to the database was lost; the next call makes a new one.%s", doubt)
+	}
+	return fault.New(fault.Unavailable, "the database driver failed: %s.%s", connectCause(err, c.target), doubt)
+}
+
+func clip(text string) string {
+	if short := fmt.Sprintf("%.*s", maxErrorRunes, text); short != text {
+		return short + "…[cut]"
+	}
+	return text
+}
+
+// sqlError is a server's verdict on a statement.
+func sqlError(text string, triedToWrite bool) error {
+	if triedToWrite {
+		return fault.New(fault.Denied, "refused: %s\n%s", text, readOnlyAdvice)
+	}
+	return fault.New(fault.Invalid, "%s", text)
+}

@@ -1,0 +1,239 @@
+package dbmcp
+
+import (
+	"cmp"
+	"context"
+	"database/sql/driver"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"os"
+	"os/user"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/lib/pq"
+
+	"github.com/quiver/quiver/dbmcp/dsn"
+	"github.com/quiver/quiver/dbmcp/guard"
+	"github.com/quiver/quiver/internal/fault"
+)
+
+// A cursor lets the server stop after the rows that are wanted. The statement follows this, unchanged.
+const declareCursor = "DECLARE quiver NO SCROLL CURSOR FOR "
+
+type postgres struct {
+	*link
+	// ownTimeout is the role's statement_timeout, which Quiver's must not loosen, or 0.
+	ownTimeout time.Duration
+	// local are the connection string's settings, as SQL for one transaction: a pooler refuses them at connecting.
+	local string
+	// settings are all those of this call.
+	settings string
+	// offset is how many characters preceded the statement.
+	offset int
+}
+
+// pqDialer adds the methods that lib/pq asks for, and does not call when it has DialContext.
+type pqDialer struct{ *link }
+
+func (d pqDialer) Dial(network, address string) (net.Conn, error) {
+	return d.DialContext(context.Background(), network, address)
+}
+
+func (d pqDialer) DialTimeout(network, address string, _ time.Duration) (net.Conn, error) {
+	return d.Dial(network, address)
+}
+
+// postgresConfig is built here because lib/pq's parser would mix in the PG* variables of whichever agent started us.
+func postgresConfig(target *dsn.DSN) pq.Config {
+	address, _ := netip.ParseAddr(target.Settings["hostaddr"])
+	config := pq.Config{
+		Host: target.Hosts[0].Name, Port: target.Hosts[0].Port, Hostaddr: address,
+		User: target.User, Password: target.Password, Database: target.Database, Passfile: target.Settings["passfile"],
+		SSLMode: pq.SSLMode(target.TLS), SSLRootCert: target.RootCert, SSLCert: target.Cert, SSLKey: target.Key, SSLSNI: true,
+		SSLNegotiation:     pq.SSLNegotiation(target.Settings["sslnegotiation"]),
+		TargetSessionAttrs: pq.TargetSessionAttrs(target.Settings["target_session_attrs"]),
+		Options:            target.Settings["options"],
+		ApplicationName:    cmp.Or(target.Settings["application_name"], "quiver"),
+		ClientEncoding:     "UTF8", Datestyle: "ISO, MDY",
+		// With this, a string is sent as it is even for bytea, so that \x00ff means what it does in a result.
+		BinaryParameters: true,
+	}
+	for _, host := range target.Hosts[1:] {
+		config.Multi = append(config.Multi, pq.ConfigMultihost{Host: host.Name, Port: host.Port})
+	}
+	if len(target.Hosts) > 1 {
+		// A silent host must leave time for the next.
+		config.ConnectTimeout = connectTimeout / time.Duration(len(target.Hosts))
+	} else if target.Hosts[0].IsSocket() && !address.IsValid() {
+		config.SSLMode = pq.SSLModeDisable
+	}
+	if config.User == "" {
+		if current, err := user.Current(); err == nil {
+			config.User = current.Username
+		}
+	}
+	return config
+}
+
+func connectPostgres(ctx context.Context, l *link, target *dsn.DSN) error {
+	if os.Getenv("PQGO_DEBUG") == "1" {
+		return fault.New(fault.Denied, "$PQGO_DEBUG would make the driver print the password: unset it")
+	}
+	connector, err := pq.NewConnectorConfig(postgresConfig(target))
+	if err != nil {
+		return err
+	}
+	connector.Dialer(pqDialer{l})
+	conn, err := connector.Connect(ctx)
+	if err != nil {
+		return err
+	}
+	p := &postgres{link: l}
+	l.Conn, l.session = conn, p
+	for _, name := range []string{"search_path", "timezone", "role", "lock_timeout", "statement_timeout"} {
+		if value := target.Settings[name]; value != "" {
+			p.local += fmt.Sprintf("SELECT pg_catalog.set_config('%s', %s, true);", name, pq.QuoteLiteral(value))
+		}
+	}
+	if err := l.exec("BEGIN READ ONLY;" + p.local); err != nil {
+		return err
+	}
+	own, err := l.texts(context.Background(), "SELECT (extract(epoch FROM current_setting('statement_timeout')::interval) * 1000)::bigint::text")
+	if err != nil {
+		return err
+	}
+	p.ownTimeout, _ = time.ParseDuration(own[0] + "ms")
+	return l.exec("ROLLBACK")
+}
+
+func (*postgres) dialect() guard.Dialect { return guard.Dialect{Engine: dsn.Postgres} }
+func (*postgres) catalog() catalog       { return postgresCatalog{} }
+func (*postgres) interrupt()             {}
+
+// begin changes nothing beyond its transaction, since behind a pooler the next one is someone else's.
+func (p *postgres) begin(within limits) error {
+	// The server's own timeout stops the statement even if Quiver has been killed.
+	timeout := within.timeout + time.Second
+	timeout = min(timeout, cmp.Or(p.ownTimeout, timeout))
+	p.offset = 0
+	p.settings = fmt.Sprintf("%sSET LOCAL statement_timeout=%d;SET LOCAL standard_conforming_strings=on;SET LOCAL extra_float_digits=3", p.local, timeout.Milliseconds())
+	if p.writable {
+		return nil
+	}
+	return p.exec("BEGIN READ ONLY;" + p.settings)
+}
+
+// end always rolls back. Prepared statements and a user's function's advisory locks would outlive that.
+func (p *postgres) end() error {
+	return p.exec("ROLLBACK;DEALLOCATE ALL;SELECT pg_catalog.pg_advisory_unlock_all()")
+}
+
+func (p *postgres) run(ctx context.Context, r request, out *result) error {
+	if !p.writable {
+		return p.read(ctx, r, out)
+	}
+	if err := p.exec("BEGIN;" + p.settings); err != nil {
+		return err
+	}
+	err := p.read(ctx, r, out)
+	if e, ok := errors.AsType[*pq.Error](err); ok && (e.Code == "25001" || e.Code == "2D000") {
+		// VACUUM, CREATE INDEX CONCURRENTLY and procedures that commit refuse a transaction.
+		if err := p.exec("ROLLBACK;" + strings.ReplaceAll(p.local, ", true);", ", false);")); err != nil {
+			return err
+		}
+		return p.read(ctx, r, out)
+	}
+	if err = cmp.Or(err, ctx.Err()); err != nil {
+		return err
+	}
+	return p.exec("COMMIT")
+}
+
+func (p *postgres) read(ctx context.Context, r request, out *result) error {
+	// A query behind a cursor gets no parallel workers, so one that does not stream runs bare.
+	sql, cursor := r.SQL, r.Streams && !p.writable
+	if cursor {
+		sql, p.offset = declareCursor+sql, len(declareCursor)
+	}
+	statement, err := p.prepare(ctx, sql)
+	if err != nil {
+		return err
+	}
+	args, err := p.arguments(ctx, r, sql)
+	if err != nil {
+		return err
+	}
+	rows, err := start(ctx, statement, args, "$1, $2, ...")
+	if err == nil && cursor {
+		if err = rows.Close(); err == nil {
+			rows, err = p.Conn.(driver.QueryerContext).QueryContext(ctx, "FETCH "+strconv.Itoa(out.maxRows+1)+" FROM quiver", nil)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	if err := p.collect(rows, out, postgresEncoder); err != nil {
+		return err
+	}
+	if done, ok := rows.(interface {
+		Tag() string
+		Result() driver.Result
+	}); ok && slices.Contains([]string{"INSERT", "UPDATE", "DELETE", "MERGE"}, done.Tag()) {
+		out.affected, _ = done.Result().RowsAffected()
+	}
+	return nil
+}
+
+// arguments sends every value as text. A JSON array becomes PostgreSQL's where the parameter is one, as in = ANY($1).
+func (p *postgres) arguments(ctx context.Context, r request, sql string) ([]driver.NamedValue, error) {
+	var types []string
+	if slices.ContainsFunc(r.Params, func(raw json.RawMessage) bool { return raw[0] == '[' }) {
+		row, err := p.texts(ctx, `SELECT array_to_string(parameter_types, E'\n') FROM pg_catalog.pg_prepared_statements WHERE statement = $1
+			UNION ALL SELECT ''`, driver.NamedValue{Ordinal: 1, Value: sql})
+		if err != nil {
+			return nil, err
+		}
+		types = strings.Split(row[0], "\n")
+	}
+	return r.arguments(func(i int, raw json.RawMessage) driver.Value {
+		if raw[0] == '[' && i < len(types) && strings.HasSuffix(types[i], "[]") {
+			return arrayLiteral(raw)
+		}
+		return textOf(raw)
+	}), nil
+}
+
+func (p *postgres) explain(err error, sql string) error {
+	e, ok := errors.AsType[*pq.Error](err)
+	if !ok {
+		return nil
+	}
+	text := fmt.Sprintf("%s (SQLSTATE %s)", clip(e.Message), e.Code)
+	if position, err := strconv.Atoi(e.Position); err == nil && position > p.offset {
+		text += "\n" + pointAt(sql, position-p.offset)
+	}
+	for _, part := range [][2]string{{"DETAIL", e.Detail}, {"HINT", e.Hint}, {"CONTEXT", e.Where}} {
+		if part[1] != "" {
+			text += "\n" + part[0] + ": " + clip(part[1])
+		}
+	}
+	return sqlError(text, e.Code == "25006" && !p.writable)
+}
+
+// pointAt describes a position, which counts characters from 1.
+func pointAt(sql string, position int) string {
+	characters := []rune(sql)
+	at := min(position-1, len(characters))
+	line := 1 + strings.Count(string(characters[:at]), "\n")
+	if at == len(characters) {
+		return fmt.Sprintf("POSITION: %d (line %d), at the end", position, line)
+	}
+	near, _, _ := strings.Cut(string(characters[at:min(at+40, len(characters))]), "\n")
+	return fmt.Sprintf("POSITION: %d (line %d), at: %s", position, line, near)
+}

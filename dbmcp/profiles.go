@@ -1,0 +1,222 @@
+package dbmcp
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/jmoiron/sqlx"
+
+	"github.com/quiver/quiver/dbmcp/dsn"
+	"github.com/quiver/quiver/internal/fault"
+	"github.com/quiver/quiver/internal/home"
+	"github.com/quiver/quiver/internal/registry"
+	"github.com/quiver/quiver/internal/vault"
+)
+
+// DefaultTimeout bounds a call unless the owner sets another limit.
+const DefaultTimeout = 30 * time.Second
+
+const maxProfileName = 64
+
+// Profiles are those of one home. Their rows are the registry's, and their connection strings the vault's.
+type Profiles struct {
+	Registry *registry.Registry
+	Vault    *vault.Vault
+	Changes  *home.Changes
+}
+
+// Test connects, and says what it found.
+func Test(ctx context.Context, target *dsn.DSN) (server Server, err error) {
+	c := newClient(target)
+	defer c.close()
+	err = c.call(ctx, c.reader, limits{timeout: DefaultTimeout}, "", func(ctx context.Context, conn *sqlx.Conn, l *link) error {
+		server, err = l.catalog().server(ctx, conn)
+		return err
+	})
+	return server, err
+}
+
+// Find takes an id, p1, db-p1, quiver-db-p1 or a profile's name.
+func (ps Profiles) Find(ctx context.Context, word string) (registry.Profile, error) {
+	if id, ok := idIn(word); ok {
+		return registry.ReadProfile(ctx, ps.Registry.Reader(), id)
+	}
+	profiles, err := ps.Registry.Profiles(ctx)
+	if i := slices.IndexFunc(profiles, func(p registry.Profile) bool { return word != "" && strings.EqualFold(p.Name, word) }); i >= 0 {
+		return profiles[i], nil
+	} else if err == nil {
+		// The word is not repeated, in case it is a connection string.
+		err = fault.New(fault.NotFound, "no database profile has that id or name: see `quiver db list`")
+	}
+	return registry.Profile{}, err
+}
+
+func idIn(word string) (int64, bool) {
+	if id, err := strconv.ParseInt(strings.TrimPrefix(word, "p"), 10, 64); err == nil {
+		return id, true
+	}
+	return registry.ProfileID(word)
+}
+
+func (ps Profiles) connectionString(ctx context.Context, p registry.Profile) (string, error) {
+	if err := p.CheckConcealed(); err != nil {
+		return "", err
+	}
+	text, err := ps.Vault.Get(ctx, p.Secret)
+	if fault.CodeOf(err) == fault.NotFound {
+		err = fault.New(fault.NotFound, "the vault has no connection string for database profile %d: the owner can set it with `quiver db edit %[1]d --dsn`", p.ID)
+	}
+	return text, err
+}
+
+// Target reads a profile's connection string.
+func (ps Profiles) Target(ctx context.Context, p registry.Profile) (*dsn.DSN, error) {
+	text, err := ps.connectionString(ctx, p)
+	if err != nil {
+		return nil, err
+	}
+	return dsn.Parse(text)
+}
+
+// Check refuses a profile that could not be saved.
+func (ps Profiles) Check(ctx context.Context, p registry.Profile) error {
+	return check(ctx, ps.Registry.Reader(), p)
+}
+
+func check(ctx context.Context, q sqlx.QueryerContext, p registry.Profile) error {
+	if _, isID := idIn(p.Name); isID || p.NameIsPlain() || len(p.Name) > maxProfileName {
+		return fault.New(fault.Invalid, `a profile's name has up to %d characters, none of : = @ / \, and is not an id`, maxProfileName)
+	}
+	if p.Timeout() < time.Second || p.Timeout() > time.Hour {
+		return fault.New(fault.Invalid, "a profile's timeout is from 1s to 1h")
+	}
+	var taken bool
+	if err := sqlx.GetContext(ctx, q, &taken, `SELECT count(*) > 0 FROM db_profiles WHERE name = ? COLLATE NOCASE AND name <> '' AND id <> ?`, p.Name, p.ID); err != nil || !taken {
+		return err
+	}
+	return fault.New(fault.Conflict, "a profile is named %s already: choose another name, or change that one with `quiver db edit`", p.Name)
+}
+
+// Add saves a new profile, and returns it with its id.
+func (ps Profiles) Add(ctx context.Context, p registry.Profile, target *dsn.DSN) (registry.Profile, error) {
+	err := ps.Registry.Write(ctx, func(tx *sqlx.Tx) error {
+		if err := tx.GetContext(ctx, &p.ID, `INSERT INTO db_profiles (dsn) VALUES ('') RETURNING id`); err != nil {
+			return err
+		}
+		return ps.save(ctx, tx, &p, target)
+	})
+	return p, err
+}
+
+// Edit applies edit in one transaction. Unless it is nil, target replaces the connection string.
+func (ps Profiles) Edit(ctx context.Context, id int64, target *dsn.DSN, edit func(*registry.Profile)) (p registry.Profile, err error) {
+	err = ps.Registry.Write(ctx, func(tx *sqlx.Tx) error {
+		if p, err = registry.ReadProfile(ctx, tx, id); err != nil {
+			return err
+		}
+		if err := p.CheckConcealed(); err != nil {
+			return err
+		}
+		edit(&p)
+		return ps.save(ctx, tx, &p, target)
+	})
+	return p, err
+}
+
+func (ps Profiles) save(ctx context.Context, tx *sqlx.Tx, p *registry.Profile, target *dsn.DSN) error {
+	if err := check(ctx, tx, *p); err != nil {
+		return err
+	}
+	if target != nil {
+		p.Secret = p.OwnSecret()
+		if err := ps.Vault.Set(ctx, p.Secret, target.Canonical()); err != nil {
+			return err
+		}
+	}
+	return update(ctx, tx, *p)
+}
+
+func update(ctx context.Context, tx *sqlx.Tx, p registry.Profile) error {
+	_, err := tx.NamedExecContext(ctx, `UPDATE db_profiles SET name = :name, dsn = :dsn, enabled = :enabled, writable = :writable, timeout_seconds = :timeout_seconds WHERE id = :id`, p)
+	return err
+}
+
+// Remove deletes a profile and its connection string.
+func (ps Profiles) Remove(ctx context.Context, p registry.Profile) error {
+	err := ps.Registry.Write(ctx, func(tx *sqlx.Tx) error {
+		_, err := tx.ExecContext(ctx, `DELETE FROM db_profiles WHERE id = ?`, p.ID)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	if err := ps.Vault.Remove(ctx, p.OwnSecret()); err != nil && fault.CodeOf(err) != fault.NotFound {
+		return err
+	}
+	if p.CheckConcealed() != nil {
+		return ps.Registry.Purge(ctx)
+	}
+	return nil
+}
+
+// Moved is a connection string that Migrate has put in the vault.
+type Moved struct {
+	ID     int64  `json:"id"`
+	Secret string `json:"secret"`
+}
+
+// Migrate moves every plaintext connection string into the vault, and then out of the registry's files.
+func (ps Profiles) Migrate(ctx context.Context) ([]Moved, error) {
+	moved := []Moved{}
+	err := ps.Registry.Write(ctx, func(tx *sqlx.Tx) error {
+		var ids []int64
+		if err := tx.SelectContext(ctx, &ids, `SELECT id FROM db_profiles`); err != nil {
+			return err
+		}
+		for _, id := range ids {
+			p, err := registry.ReadProfile(ctx, tx, id)
+			if err != nil {
+				return err
+			}
+			secrets, err := ps.conceal(ctx, &p)
+			if err != nil {
+				return err
+			}
+			for _, secret := range secrets {
+				moved = append(moved, Moved{id, secret})
+			}
+			if err := update(ctx, tx, p); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return moved, ps.Registry.Purge(ctx)
+}
+
+// conceal keeps even a string that cannot be read: it may be the only copy of a password.
+func (ps Profiles) conceal(ctx context.Context, p *registry.Profile) (secrets []string, err error) {
+	if p.SecretIsPlain() {
+		text := p.Secret
+		if target, err := dsn.Parse(text); err == nil {
+			text = target.Canonical()
+		}
+		p.Secret, secrets = p.OwnSecret(), append(secrets, p.OwnSecret())
+		if err := ps.Vault.Set(ctx, p.Secret, text); err != nil {
+			return nil, err
+		}
+	}
+	if p.NameIsPlain() {
+		secret := fmt.Sprint(p.OwnSecret(), "-name")
+		err = ps.Vault.Set(ctx, secret, p.Name)
+		p.Name, secrets = "", append(secrets, secret)
+	}
+	return secrets, err
+}

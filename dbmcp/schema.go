@@ -1,0 +1,262 @@
+package dbmcp
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/jmoiron/sqlx"
+)
+
+const (
+	// schemaBytes bounds a description to about 6,000 tokens. When not all fits, namesBytes of it go to bare names.
+	schemaBytes = 24 << 10
+	namesBytes  = 8 << 10
+	// batchTables is how many tables are asked about at once, and so the most that are asked about in vain.
+	batchTables = 50
+	// A table's line in the overview leaves room for the others.
+	maxLineBytes = 2 << 10
+)
+
+// catalog reads what an engine knows of its database.
+type catalog interface {
+	server(context.Context, *sqlx.Conn) (Server, error)
+	tables(context.Context, *sqlx.Conn) ([]table, error)
+	// facts may leave out what only a detailed description shows.
+	facts(ctx context.Context, conn *sqlx.Conn, tables []table, detailed bool) ([]fact, error)
+}
+
+// Server is what a connection has led to.
+type Server struct {
+	Engine   string `json:"engine"`
+	Version  string `json:"version"`
+	Database string `json:"database"`
+	TimeZone string `json:"-"`
+	// Powers says what the role could do besides read.
+	Powers string `json:"powers,omitempty"`
+	// RoleSQL makes a role that can only read.
+	RoleSQL string `json:"-"`
+}
+
+func (s Server) String() string {
+	return strings.TrimSuffix(fmt.Sprintf("%s %s, database %s", s.Engine, s.Version, s.Database), ", database ")
+}
+
+type table struct {
+	// ID is the engine's key, and Name is as a statement must write it.
+	ID, Name     string
+	Schema, Bare string
+	// Kind is empty for a plain table.
+	Kind string
+}
+
+// fact is one thing about a table. Its Kind is rows, comment, column, primary, foreign, constraint, index or definition.
+type fact struct {
+	Owner, Kind, Name string
+	// Brief is what the overview shows, and Detail what a description of the table adds.
+	Brief, Detail string
+}
+
+// Describe returns an overview of the database, or with a name or pattern all about the tables that match.
+func (d *Database) Describe(ctx context.Context, pattern string, toldReadOnly bool) (string, error) {
+	c, profile, err := d.current(ctx)
+	if err != nil {
+		return "", err
+	}
+	var out strings.Builder
+	err = c.call(ctx, c.reader, limits{timeout: profile.Timeout()}, "", func(ctx context.Context, conn *sqlx.Conn, l *link) error {
+		server, err := l.catalog().server(ctx, conn)
+		if err != nil {
+			return err
+		}
+		writeHeading(&out, server, profile.Writable && !toldReadOnly)
+		tables, err := l.catalog().tables(ctx, conn)
+		if err != nil {
+			return err
+		}
+		return describeTables(&out, tables, strings.TrimSpace(pattern), func(batch []table, detailed bool) ([]fact, error) {
+			return l.catalog().facts(ctx, conn, batch, detailed)
+		})
+	})
+	if err != nil {
+		return "", err
+	}
+	return strings.ToValidUTF8(hidePassword(out.String(), c.target), "\uFFFD"), nil
+}
+
+func writeHeading(out *strings.Builder, server Server, writable bool) {
+	out.WriteString(server.String())
+	if server.TimeZone != "" {
+		out.WriteString(", time zone " + server.TimeZone)
+	}
+	if writable {
+		out.WriteString(". Mode: read-write; each statement commits.\n")
+		return
+	}
+	out.WriteString(". Mode: read-only.\n")
+	if server.Powers != "" {
+		fmt.Fprintf(out, "Warning: the role could do more than read (%s). Quiver refuses writes, but only a read-only role is a boundary.\n", server.Powers)
+	}
+}
+
+func describeTables(out *strings.Builder, all []table, pattern string, factsOf func([]table, bool) ([]fact, error)) error {
+	tables, detailed := matching(all, pattern), pattern != ""
+	switch {
+	case detailed && len(tables) == 0:
+		fmt.Fprintf(out, "No table or view matches %.100q. Patterns take * and ?; without table, all are listed.\n", pattern)
+		return nil
+	case detailed && len(tables) > 1:
+		fmt.Fprintf(out, "Tables and views that match: %d.\n", len(tables))
+	case !detailed:
+		fmt.Fprintf(out, "Tables and views: %d. A ! marks NOT NULL.\n", len(tables))
+	}
+	described := 0
+	for batch := range slices.Chunk(tables, batchTables) {
+		facts, err := factsOf(batch, detailed)
+		if err != nil {
+			return err
+		}
+		byOwner := map[string][]fact{}
+		for _, f := range facts {
+			byOwner[f.Owner] = append(byOwner[f.Owner], f)
+		}
+		for _, t := range batch {
+			text := cutText(t.overview(byOwner[t.ID]), maxLineBytes, "give it as table")
+			if detailed {
+				text = cutText(t.details(byOwner[t.ID]), schemaBytes-(1<<10), "query the catalog")
+			}
+			// What is left must still fit as names.
+			if rest := tables[described+1:]; described > 0 && out.Len()+len(text)+min(namesBytes, 32*len(rest)) > schemaBytes {
+				writeNames(out, tables[described:])
+				return nil
+			}
+			out.WriteString(text + "\n")
+			described++
+		}
+	}
+	return nil
+}
+
+func cutText(text string, limit int, advice string) string {
+	if len(text) <= limit {
+		return text
+	}
+	return fmt.Sprintf("%s…[cut: %d bytes in all; %s]", text[:limit], len(text), advice)
+}
+
+func writeNames(out *strings.Builder, tables []table) {
+	fmt.Fprintf(out, "Cut: %d more. Give table a name, or a pattern such as orders_*, to see any of them:", len(tables))
+	for i, t := range tables {
+		if out.Len()+len(t.Name) > schemaBytes-64 {
+			fmt.Fprintf(out, " and %d not named here", len(tables)-i)
+			break
+		}
+		out.WriteString(" " + t.Name)
+	}
+	out.WriteString("\n")
+}
+
+// matching takes the tables of that exact name, else those that fit it as a pattern, else those whose names hold it.
+func matching(all []table, pattern string) []table {
+	keep := func(fits func(string) bool) (found []table) {
+		for _, t := range all {
+			if fits(t.Name) || fits(t.Bare) || fits(t.Schema+"."+t.Bare) {
+				found = append(found, t)
+			}
+		}
+		return found
+	}
+	if pattern == "" {
+		return slices.DeleteFunc(all, func(t table) bool { return t.Kind == "partition" })
+	}
+	bare := strings.NewReplacer(`"`, "", "`", "").Replace(pattern)
+	if found := keep(func(name string) bool { return name == pattern || name == bare }); found != nil {
+		return found
+	}
+	expression := strings.NewReplacer(`\*`, ".*", "%", ".*", `\?`, ".").Replace(regexp.QuoteMeta(fmt.Sprintf("%.200s", bare)))
+	if whole, err := regexp.Compile("(?is)^" + expression + "$"); err == nil {
+		if found := keep(whole.MatchString); found != nil {
+			return found
+		}
+	}
+	lower := strings.ToLower(bare)
+	return slices.DeleteFunc(all, func(t table) bool { return !strings.Contains(strings.ToLower(t.Name), lower) })
+}
+
+func (t table) title(facts []fact) string {
+	var notes []string
+	if t.Kind != "" {
+		notes = append(notes, t.Kind)
+	}
+	for _, f := range facts {
+		if f.Kind == "rows" && f.Brief != "" {
+			notes = append(notes, f.Brief+" rows")
+		}
+	}
+	if len(notes) == 0 {
+		return t.Name
+	}
+	return t.Name + " (" + strings.Join(notes, ", ") + ")"
+}
+
+// notNull ends a column's Brief.
+const notNull = " NOT NULL"
+
+func (t table) overview(facts []fact) string {
+	var columns, keys []string
+	for _, f := range facts {
+		switch f.Kind {
+		case "column":
+			typeName, required := strings.CutSuffix(f.Brief, notNull)
+			if required {
+				typeName += "!"
+			}
+			columns = append(columns, strings.TrimSpace(f.Name+" "+typeName))
+		case "primary":
+			keys = append(keys, strings.Replace(f.Brief, "PRIMARY KEY ", "; PK", 1))
+		case "foreign":
+			keys = append(keys, strings.Replace(strings.Replace(f.Brief, "FOREIGN KEY ", "; FK", 1), " REFERENCES ", " -> ", 1))
+		}
+	}
+	return t.title(facts) + ": " + strings.Join(columns, ", ") + strings.Join(keys, "")
+}
+
+func (t table) details(facts []fact) string {
+	lines := []string{t.title(facts)}
+	for _, kind := range []string{"comment", "column", "primary", "foreign", "constraint", "index", "definition"} {
+		for _, f := range facts {
+			text := strings.TrimSpace(f.Brief + f.Detail)
+			switch {
+			case f.Kind != kind || text == "" && f.Name == "":
+				continue
+			case kind == "comment":
+				text = "-- " + text
+			case kind == "column":
+				text = f.Name + " " + text
+			case kind == "index":
+				text = "INDEX " + f.Name + " " + text
+			case f.Name != "":
+				text = "CONSTRAINT " + f.Name + " " + text
+			}
+			lines = append(lines, cutText(strings.ReplaceAll(text, "\n", "\n    "), 2*maxLineBytes, "query the catalog"))
+		}
+	}
+	return strings.Join(lines, "\n  ")
+}
+
+var plainName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[A-Za-z_][\w$]*$`) })
+
+// quoteIfNeeded is for engines that ignore the case of a bare name.
+func quoteIfNeeded(name, quote string) string {
+	if plainName().MatchString(name) {
+		return name
+	}
+	return quoteName(name, quote)
+}
+
+func quoteName(name, quote string) string {
+	return quote + strings.ReplaceAll(name, quote, quote+quote) + quote
+}

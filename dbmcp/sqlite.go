@@ -1,0 +1,102 @@
+package dbmcp
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"strconv"
+
+	"github.com/mattn/go-sqlite3"
+
+	"github.com/quiver/quiver/dbmcp/dsn"
+	"github.com/quiver/quiver/dbmcp/guard"
+	"github.com/quiver/quiver/internal/fault"
+)
+
+// maxSQLiteValue bounds what a statement can make SQLite allocate in this process.
+const maxSQLiteValue = 256 << 20
+
+type sqlite struct {
+	*link
+	path string
+	file os.FileInfo
+}
+
+func connectSQLite(_ context.Context, l *link, target *dsn.DSN) error {
+	file, err := os.Stat(target.Database)
+	if err != nil {
+		return errors.New("its file is gone")
+	}
+	settings := "mode=ro&_query_only=on"
+	if l.writable {
+		settings = "mode=rw&_synchronous=FULL&_foreign_keys=on"
+	}
+	opened, err := new(sqlite3.SQLiteDriver).Open((&url.URL{Scheme: "file", Path: target.Database, RawQuery: settings}).String())
+	if err != nil {
+		return err
+	}
+	l.Conn, l.session = opened, &sqlite{l, target.Database, file}
+	conn := opened.(*sqlite3.SQLiteConn)
+	conn.SetLimit(sqlite3.SQLITE_LIMIT_LENGTH, maxSQLiteValue)
+	if !l.writable {
+		conn.SetLimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)
+		conn.RegisterAuthorizer(authorizeReads)
+	}
+	return l.exec("SELECT 1 FROM sqlite_master LIMIT 1")
+}
+
+// authorizeReads denies what a read-only handle allows. It lets writes be prepared, since virtual tables do that when they are opened.
+func authorizeReads(action int, name, argument, _ string) int {
+	if action == sqlite3.SQLITE_ATTACH || action == sqlite3.SQLITE_PRAGMA && !guard.PragmaReads(name, argument != "") {
+		return sqlite3.SQLITE_DENY
+	}
+	return sqlite3.SQLITE_OK
+}
+
+func (*sqlite) dialect() guard.Dialect { return guard.Dialect{Engine: dsn.SQLite} }
+func (s *sqlite) catalog() catalog     { return sqliteCatalog{s.path} }
+func (*sqlite) end() error             { return nil }
+func (*sqlite) interrupt()             {}
+
+// begin notices a file that was deleted and made again, whose old contents the handle would go on reading.
+func (s *sqlite) begin(limits) error {
+	if now, err := os.Stat(s.path); err != nil || !os.SameFile(now, s.file) {
+		return errStale
+	}
+	return nil
+}
+
+func (s *sqlite) run(ctx context.Context, r request, out *result) error {
+	statement, err := s.prepare(ctx, r.SQL)
+	if err != nil {
+		return err
+	}
+	defer statement.Close()
+	// SQLite counts a plan of a write, and asking for the journal's mode, as writes.
+	if !s.writable && r.Verb != "explain" && r.Verb != "pragma" && !statement.(*sqlite3.SQLiteStmt).Readonly() {
+		return fault.New(fault.Denied, "refused: it writes. %s", readOnlyAdvice)
+	}
+	rows, err := start(ctx, statement, r.arguments(typedValue), "?")
+	if err != nil {
+		return err
+	}
+	// By a column's declared type, the driver would turn what is stored into times and booleans, and lose what is neither.
+	clear(rows.(*sqlite3.SQLiteRows).DeclTypes())
+	if err := s.collect(rows, out, func(string) encoder { return writeBinary }); err != nil || !s.writable || r.Effect == "" {
+		return err
+	}
+	if row, err := s.texts(ctx, "SELECT CAST(changes() AS TEXT)"); err == nil {
+		out.affected, _ = strconv.ParseInt(row[0], 10, 64)
+	}
+	return nil
+}
+
+func (s *sqlite) explain(err error, _ string) error {
+	e, ok := errors.AsType[sqlite3.Error](err)
+	if !ok {
+		return nil
+	}
+	return sqlError(fmt.Sprintf("%s (error %d)", clip(e.Error()), e.ExtendedCode), e.Code == sqlite3.ErrAuth)
+}

@@ -1,0 +1,186 @@
+package dbmcp
+
+import (
+	"bytes"
+	"database/sql/driver"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+	"math"
+	"strconv"
+	"unicode/utf8"
+)
+
+const (
+	// A JSON reader that makes a float of every number keeps integers up to maxExact, and floatDigits of any other.
+	maxExact    = 1<<53 - 1
+	floatDigits = 15
+)
+
+// encoder writes a column's value, which is not NULL, as JSON.
+type encoder func(w *writer, value driver.Value)
+
+type writer struct {
+	out       []byte
+	cellBytes int
+	cuts      int
+}
+
+type anyText interface{ string | []byte }
+
+func (w *writer) raw(text string) { w.out = append(w.out, text...) }
+
+// writeValue goes by the value's own type. Bytes are text: an encoder for a binary column calls writeBytes.
+func writeValue(w *writer, value driver.Value) {
+	switch v := value.(type) {
+	case string:
+		writeText(w, v)
+	case []byte:
+		writeText(w, v)
+	case int64:
+		if -maxExact <= v && v <= maxExact {
+			w.out = strconv.AppendInt(w.out, v, 10)
+		} else {
+			writeText(w, strconv.FormatInt(v, 10))
+		}
+	case uint64:
+		writeInteger(w, strconv.FormatUint(v, 10))
+	case float64:
+		writeFloat(w, v, 64)
+	case float32:
+		writeFloat(w, float64(v), 32)
+	case bool:
+		w.out = strconv.AppendBool(w.out, v)
+	default:
+		writeText(w, fmt.Sprint(v))
+	}
+}
+
+func writeInteger(w *writer, digits string) {
+	if n, err := strconv.ParseInt(digits, 10, 64); err == nil {
+		writeValue(w, n)
+	} else {
+		writeText(w, digits)
+	}
+}
+
+func writeFloat(w *writer, f float64, bits int) {
+	switch size := math.Abs(f); {
+	case math.IsNaN(f):
+		w.raw(`"NaN"`)
+	case math.IsInf(f, 1):
+		w.raw(`"Infinity"`)
+	case math.IsInf(f, -1):
+		w.raw(`"-Infinity"`)
+	case size != 0 && (size < 1e-6 || size >= 1e15):
+		w.out = strconv.AppendFloat(w.out, f, 'e', -1, bits)
+	default:
+		w.out = strconv.AppendFloat(w.out, f, 'f', -1, bits)
+	}
+}
+
+func writeText[T anyText](w *writer, text T) {
+	shown := text
+	if end := w.cellBytes; len(text) > end {
+		for end > w.cellBytes-utf8.UTFMax && !utf8.RuneStart(text[end]) {
+			end--
+		}
+		shown = text[:end]
+	}
+	begin := len(w.out)
+	w.out = appendEscaped(append(w.out, '"'), shown)
+	if !utf8.Valid(w.out[begin:]) {
+		w.out = w.out[:begin]
+		writeBytes(w, []byte(text))
+		return
+	}
+	w.endCell(len(shown), len(text))
+}
+
+func appendEscaped[T anyText](out []byte, text T) []byte {
+	from := 0
+	for i := range len(text) {
+		c := text[i]
+		if c >= ' ' && c != '"' && c != '\\' {
+			continue
+		}
+		out, from = append(out, text[from:i]...), i+1
+		switch c {
+		case '"', '\\':
+			out = append(out, '\\', c)
+		case '\n':
+			out = append(out, `\n`...)
+		case '\t':
+			out = append(out, `\t`...)
+		default:
+			out = fmt.Appendf(out, `\u%04x`, c)
+		}
+	}
+	return append(out, text[from:]...)
+}
+
+func (w *writer) endCell(shown, whole int) {
+	if shown < whole {
+		w.cuts++
+		w.out = fmt.Appendf(w.out, "…[cut: %d bytes in all]", whole)
+	}
+	w.raw(`"`)
+}
+
+func writeBytes(w *writer, data []byte) {
+	shown := data[:min(len(data), w.cellBytes/2)]
+	w.out = hex.AppendEncode(append(w.out, `"\\x`...), shown)
+	w.endCell(len(shown), len(data))
+}
+
+// writeBinary is the encoder of a column whose bytes are not text.
+func writeBinary(w *writer, value driver.Value) {
+	if data, ok := value.([]byte); ok {
+		writeBytes(w, data)
+	} else {
+		writeValue(w, value)
+	}
+}
+
+// writeJSON puts an object or an array in as it is. A scalar stays text, so that
+// JSON's null is not SQL's, and so does a document with a number that a reader might round.
+func writeJSON(w *writer, value driver.Value) {
+	document, _ := value.([]byte)
+	if len(document) > 0 && len(document) <= w.cellBytes && (document[0] == '{' || document[0] == '[') && utf8.Valid(document) && numbersFit(document) {
+		if out := bytes.NewBuffer(w.out); json.Compact(out, document) == nil {
+			w.out = out.Bytes()
+			return
+		}
+	}
+	writeValue(w, value)
+}
+
+func numbersFit(document []byte) bool {
+	for i, inString := 0, false; i < len(document); i++ {
+		switch c := document[i]; {
+		case c == '\\':
+			i++
+		case c == '"':
+			inString = !inString
+		case !inString && '0' <= c && c <= '9':
+			length := bytes.IndexAny(document[i:], ",]} \t\r\n")
+			if length < 0 || !fitsFloat(document[i:i+length]) {
+				return false
+			}
+			i += length
+		}
+	}
+	return true
+}
+
+// fitsFloat reports whether a JSON number comes back from a float as it went in.
+func fitsFloat[T anyText](number T) bool {
+	if len(number) <= floatDigits && !bytes.ContainsAny([]byte(number), "eE") {
+		return true
+	}
+	f, err := strconv.ParseFloat(string(number), 64)
+	if err != nil || math.Abs(f) > maxExact {
+		return false
+	}
+	return strconv.FormatFloat(f, 'f', -1, 64) == string(number) || len(number) <= floatDigits && math.Abs(f) > 1e-300
+}
