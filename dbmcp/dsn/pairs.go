@@ -8,13 +8,14 @@ var (
 	// libpq's pairs are apart by spaces. Those of .NET and PHP are apart by semicolons.
 	spacedPair    = pattern(`^\s*([A-Za-z_][\w.]*)\s*=\s*(?:'((?:[^'\\]|\\.)*)'|"((?:[^"\\]|\\.)*)"|((?:[^\s'"\\]|\\.)(?:[^\s\\]|\\.)*)|$)(?:\s+|$)`)
 	semicolonPair = pattern(`^\s*([A-Za-z_][\w ]*?)\s*=\s*(?:'((?:[^']|'')*)'|"((?:[^"]|"")*)"|([^;'"][^;]*?)|)\s*(?:;[;\s]*|$)`)
-	semicolonForm = pattern(`^(?:[\w ]+=\s*[^\s;=]*\s*;\s*(?:[A-Za-z][\w ]*=|$)|(?i:data source|filename)\s*=)`)
+	semicolonForm = pattern(`^(?:[\w ]+=\s*[^\s;=]*\s*;\s*(?:([A-Za-z][\w ]*)=|$)|(?i:data source|filename)\s*=)`)
 	escaped       = pattern(`\\(.)`)
 )
 
 // fromPairs reads key=value pairs, and tells the engine from them if none is given.
 func fromPairs(engine Engine, text string) (*DSN, error) {
-	semicolons := semicolonForm().MatchString(text)
+	form := semicolonForm().FindStringSubmatch(text)
+	semicolons := form != nil && (form[1] == "" || meaningOf(form[1]) != "")
 	pair := spacedPair()
 	if semicolons {
 		pair = semicolonPair()

@@ -44,6 +44,7 @@ service
 harmless connecttimeout timeout connectionlimit pooltimeout sockettimeout pgbouncer statementcachesize supa pooling
 harmless charset characterencoding useunicode clientencoding collation parsetime loc servertimezone allowpublickeyretrieval
 harmless multistatements allowmultiqueries interpolateparams autoreconnect gssencmode sslsni sslcompression uselibpqcompat
+harmless driver provider persistsecurityinfo includeerrordetail commandtimeout maxpoolsize
 harmless enabledtlsprotocols tlsversions trustservercertificate sslfactory`
 
 var meanings = sync.OnceValue(func() map[string]string {
