@@ -49,27 +49,38 @@ func (w *wiki) folder() (string, error) {
 	return filepath.EvalSymlinks(dir)
 }
 
-// refresh takes in every change to the folder. It needs mu.
-func (w *wiki) refresh(ctx context.Context) error {
+// follow starts on the folder, and again if another has taken its place. It needs mu.
+func (w *wiki) follow() error {
+	if info, err := os.Stat(filepath.Join(w.state, "pages")); err == nil && w.tree != nil {
+		if followed, err := os.Lstat(w.tree.Project.Root); err == nil && os.SameFile(info, followed) {
+			return nil
+		}
+	}
 	dir, err := w.folder()
 	if err != nil {
 		return err
 	}
-	if w.tree == nil || w.tree.Project.Root != dir {
-		if w.tree != nil {
-			w.tree.Close()
+	if w.tree != nil {
+		w.tree.Close()
+	}
+	tree := worktree.OpenFolder(w.home, dir, isPage)
+	shelf := tree.Shelf(fmt.Sprintf("pages-%d-%d", indexFormat, search.Format))
+	w.tree, w.last, w.files = tree, &worktree.Snapshot{}, map[string][]string{}
+	w.index = search.NewIndex(&shelf, func(file string) (worktree.File, Note, [][]search.Field) {
+		version, text := tree.Read(file)
+		note, body := parsePage(file, string(text))
+		if info, err := os.Lstat(filepath.Join(dir, file)); err == nil {
+			note.Updated = Time{info.ModTime().UTC()}
 		}
-		tree := worktree.OpenFolder(w.home, dir, isPage)
-		shelf := tree.Shelf(fmt.Sprintf("pages-%d-%d", indexFormat, search.Format))
-		w.tree, w.last, w.files = tree, &worktree.Snapshot{}, map[string][]string{}
-		w.index = search.NewIndex(&shelf, func(file string) (worktree.File, Note, [][]search.Field) {
-			version, text := tree.Read(file)
-			note, body := parsePage(file, string(text))
-			if info, err := os.Lstat(filepath.Join(dir, file)); err == nil {
-				note.Updated = Time{info.ModTime().UTC()}
-			}
-			return version, note, note.documents(withoutExtension(file), body)
-		})
+		return version, note, note.documents(withoutExtension(file), body)
+	})
+	return nil
+}
+
+// refresh takes in every change to the folder. It needs mu.
+func (w *wiki) refresh(ctx context.Context) error {
+	if err := w.follow(); err != nil {
+		return err
 	}
 	now, err := w.tree.Snapshot(ctx)
 	if err != nil || now == w.last {

@@ -103,6 +103,22 @@ func symbolsOf(file string, source []byte) (symbols []symbol) {
 	return symbols
 }
 
+// sectionsOf returns the sections of a text whose headings are underlined, as in reStructuredText.
+func sectionsOf(text string) (sections []symbol) {
+	lines := strings.Split(text, "\n")
+	for i := 1; i < len(lines); i++ {
+		title, rule := strings.TrimSpace(lines[i-1]), strings.TrimSpace(lines[i])
+		if len(rule) < 3 || !strings.Contains("=-~^*#", rule[:1]) || strings.Trim(rule, rule[:1]) != "" || !strings.ContainsFunc(title, isWordRune) {
+			continue
+		}
+		if len(sections) > 0 {
+			sections[len(sections)-1].End = i - 1
+		}
+		sections = append(sections, symbol{Definition: graph.Definition{Name: title, Start: i, Line: i, End: len(lines)}, alone: true})
+	}
+	return sections
+}
+
 // codeChunks cuts at both ends of each definition. A class is thus its head, and then each method.
 func codeChunks(text string, symbols []symbol) (chunks []chunk) {
 	starts := lineStarts(text)

@@ -30,7 +30,7 @@ func (x *Index) Context(ctx context.Context, b *brain.Brain, text string, budget
 		return "", fault.New(fault.Invalid, "a bundle needs at least %d tokens", LeastBudget)
 	}
 	return consult(ctx, x, b, text, progress, func(c *corpus, q *query) (string, error) {
-		r, ranked, _, err := c.rank(ctx, q, filter{}, 10+budget/tokensPerPlace)
+		r, ranked, _, err := c.rank(ctx, q, filter{}, 10+budget/tokensPerPlace, furtherPartInBundle)
 		if err != nil {
 			return "", err
 		}
@@ -183,7 +183,7 @@ func (g *gathering) addCode() error {
 }
 
 // addPlace writes a chunk once. The best one takes along the rest of its
-// definition, and is cut rather than left out.
+// definition and its members, and is cut rather than left out.
 func (g *gathering) addPlace(p place, isBest bool) bool {
 	chunks := p.file.Chunks
 	text := g.text(p.path, p.file)
@@ -191,14 +191,16 @@ func (g *gathering) addPlace(p place, isBest bool) bool {
 		return false
 	}
 	first, last := p.part, p.part
-	continues := func(i, next int) bool {
-		return next >= 0 && next < len(chunks) && chunks[i].Named != 0 && chunks[next].Named == chunks[i].Named && !g.shown[&chunks[next]] &&
+	own := chunks[p.part]
+	continues := func(next int) bool {
+		return next >= 0 && next < len(chunks) && own.Named != 0 && !g.shown[&chunks[next]] &&
+			(chunks[next].Named == own.Named || next > p.part && strings.HasPrefix(chunks[next].Label, own.Label+".")) &&
 			Tokens(text[chunks[min(first, next)].Start:chunks[max(last, next)].End]) <= g.left/2
 	}
-	for isBest && continues(first, first-1) {
+	for isBest && continues(first-1) {
 		first--
 	}
-	for isBest && continues(last, last+1) {
+	for isBest && continues(last+1) {
 		last++
 	}
 	lines := strings.Split(strings.TrimSuffix(text[chunks[first].Start:chunks[last].End], "\n"), "\n")

@@ -13,8 +13,11 @@ import (
 	"github.com/quiver/quiver/internal/search"
 )
 
-// leastReranked is how many files, at least, have their names compared with the query.
-const leastReranked = 40
+// How many files, at least, have their names compared with the query, and how many chunks of each.
+const (
+	leastReranked = 40
+	relabelled    = 5
+)
 
 // ranking is the work of one search.
 type ranking struct {
@@ -74,7 +77,7 @@ type place struct {
 }
 
 // rank returns the limit best places, and whether a quoted text is missing from all files.
-func (c *corpus) rank(ctx context.Context, q *query, f filter, limit int) (r *ranking, places []place, missing bool, err error) {
+func (c *corpus) rank(ctx context.Context, q *query, f filter, limit int, decay float64) (r *ranking, places []place, missing bool, err error) {
 	r = &ranking{
 		corpus: c, ctx: ctx, query: q, filter: f,
 		wantsTests: q.mentions("test"), wantsDocs: q.mentions("readme", "docs", "guide", "changelog", "tutorial"), wantsSidelines: q.mentions("example", "bench", "fixture", "mock", "legacy", "deprecat", "compat"),
@@ -88,7 +91,7 @@ func (c *corpus) rank(ctx context.Context, q *query, f filter, limit int) (r *ra
 		}
 	}
 	for _, best := range r.best(max(leastReranked, 2*limit)) {
-		places = append(places, r.places(best, limit)...)
+		places = append(places, r.places(best, limit, decay)...)
 	}
 	slices.SortFunc(places, func(a, b place) int {
 		if a.score != b.score {
@@ -191,9 +194,8 @@ func (r *ranking) best(n int) (best []*candidate) {
 	return best
 }
 
-// resemblance is how well a name says what the query says, from 0 to 1.
-func (r *ranking) resemblance(name string) float64 {
-	words, covered := r.query.likeness(name)
+// resemblance makes one number of a likeness: how well a name says what the query says, from 0 to 1.
+func (r *ranking) resemblance(words uint64, covered float64) float64 {
 	if words == 0 {
 		return 0
 	}
@@ -203,16 +205,16 @@ func (r *ranking) resemblance(name string) float64 {
 // named is how well a candidate's own name and its folders say what the query says.
 func (r *ranking) named(c *candidate) float64 {
 	if c.file == nil {
-		return fileNameWeight * r.resemblance(c.item.Title)
+		return fileNameWeight * r.resemblance(r.query.likeness(c.item.Title))
 	}
 	dir, name := path.Split(c.path)
 	stem := strings.TrimSuffix(name, path.Ext(name))
 	if slices.Contains([]string{"index", "__init__", "mod", "main"}, stem) && dir != "" {
 		stem = path.Base(dir)
 	}
-	inStem, _ := r.query.likeness(stem)
+	inStem, covered := r.query.likeness(stem)
 	inFolders, _ := r.query.likeness(dir)
-	score := fileNameWeight * r.resemblance(stem)
+	score := fileNameWeight * r.resemblance(inStem, covered)
 	if inFolders&^inStem != 0 {
 		score += folderWeight * r.finder.Share(inFolders&^inStem)
 	}
@@ -224,7 +226,7 @@ func (r *ranking) named(c *candidate) float64 {
 
 // places scores a candidate's best parts. Each counts for less than the one
 // before, so that one file does not fill the answer.
-func (r *ranking) places(c *candidate, limit int) []place {
+func (r *ranking) places(c *candidate, limit int, decay float64) []place {
 	scored := make([]search.Hit, 0, 64)
 	for i := range max(len(c.Parts), c.size()) {
 		var score float64
@@ -240,14 +242,14 @@ func (r *ranking) places(c *candidate, limit int) []place {
 			scored = append(scored, search.Hit{Doc: i, Score: score})
 		}
 	}
-	scored = search.Best(scored, max(limit, supportingParts+1))
+	scored = search.Best(scored, max(limit, relabelled))
 	shared := wholeWeight*c.Whole.Score()/r.topWhole + r.named(c)
 	if c.file == nil {
 		// A page is one hit, and is about what it says however short it is.
 		scored, shared = scored[:min(len(scored), 1)], shared+rememberedBonus
 	} else {
-		for i, hit := range scored {
-			scored[i].Score += labelWeight * r.resemblance(c.file.Chunks[hit.Doc].Label)
+		for i, hit := range scored[:min(len(scored), relabelled)] {
+			scored[i].Score += labelWeight * r.resemblance(r.query.likeness(c.file.Chunks[hit.Doc].Label))
 		}
 		scored = search.Best(scored, len(scored))
 		for i := 1; i < min(len(scored), supportingParts+1); i++ {
@@ -256,10 +258,11 @@ func (r *ranking) places(c *candidate, limit int) []place {
 		shared += sizeWeight * math.Log1p(float64(c.file.Chunks[len(c.file.Chunks)-1].Last)/usualChunkLines)
 	}
 	places := make([]place, len(scored))
-	decay := c.prior
+	weight := c.prior
 	for i, hit := range scored {
-		places[i] = place{c, hit.Doc, decay * (hit.Score + shared)}
-		decay *= furtherPart
+		// A part has a share of its file's merit in step with its own, or its mere place would carry it.
+		places[i] = place{c, hit.Doc, weight * (hit.Score + shared*min(1, hit.Score/min(scored[0].Score, 1)))}
+		weight *= decay
 	}
 	return places
 }

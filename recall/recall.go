@@ -12,7 +12,7 @@ import (
 )
 
 // indexFormat changes with the chunks, the terms or the record of a file, and with what counts as a secret.
-const indexFormat = 1
+const indexFormat = 2
 
 // Index searches one working tree and its project's memory. It is safe for concurrent use.
 type Index struct {
@@ -49,9 +49,12 @@ func (x *Index) load(path string) (worktree.File, record, [][]search.Field) {
 	r.Concealed, r.Role = text != original, roleOf(path, text)
 	r.Series, r.Version = versionOf(path)
 	var symbols []symbol
-	if r.Language == "markdown" {
+	switch {
+	case r.Language == "markdown":
 		r.Chunks = proseChunks(text)
-	} else {
+	case r.Kind == Doc:
+		r.Chunks = codeChunks(text, sectionsOf(text))
+	default:
 		if r.Concealed {
 			data = []byte(text)
 		}

@@ -61,7 +61,7 @@ func (x *Index) Search(ctx context.Context, b *brain.Brain, request Request) (Re
 		if err != nil {
 			return Result{}, err
 		}
-		r, places, missing, err := c.rank(ctx, q, f, request.Limit+1)
+		r, places, missing, err := c.rank(ctx, q, f, request.Limit+1, furtherPart)
 		result := Result{More: len(places) > request.Limit, Inexact: missing}
 		for _, p := range places[:min(len(places), request.Limit)] {
 			result.Hits = append(result.Hits, r.hit(p))

@@ -18,8 +18,10 @@ const (
 	sizeWeight = 0.05
 	// rememberedBonus stands in for those three in a page or a decision.
 	rememberedBonus = 0.5
-	// furtherPart is what each further chunk of a file keeps of the one before.
-	furtherPart = 0.4
+	// furtherPart is what each further chunk of a file keeps of the one before. A
+	// search points at files, but a bundle should cover the best of them.
+	furtherPart         = 0.4
+	furtherPartInBundle = 0.8
 )
 
 // A chunk that defines a name in the query gains definitionWeight, times how

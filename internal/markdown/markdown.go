@@ -5,6 +5,7 @@ package markdown
 import (
 	"iter"
 	"strings"
+	"unicode"
 )
 
 // Line is one line of a document, without its end.
@@ -45,7 +46,7 @@ func scan(text string, yield func(Line) bool) (open string) {
 				}
 			case strings.HasPrefix(run, "~~~"), strings.HasPrefix(run, "```") && !strings.Contains(rest, "`"):
 				open, line.Fenced = run, true
-			case run[0] == '#' && len(run) <= 6 && (rest == "" || rest[0] == ' ' || rest[0] == '\t'):
+			case run[0] == '#' && len(run) <= 6 && (rest == "" || strings.TrimLeftFunc(rest, unicode.IsSpace) != rest):
 				line.Level = len(run)
 			}
 		}

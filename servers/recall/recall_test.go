@@ -101,6 +101,7 @@ func TestEverySortOfQueryFindsItsPlaceFirst(t *testing.T) {
 		"what do we eat on Friday":             "brain:lunch lunch\n  Pizza on Fridays.\n",
 		"floats for money":                     "brain:decision:1 [accepted] Money is whole cents\n",
 		`"Refund no such text"`:                "That exact text is nowhere",
+		"when do parcels leave":                "docs/api.rst:7 Shipping (4-7)\n",
 		"zzyzx":                                "Nothing matches",
 	} {
 		if got := search(session, query, ""); !strings.HasPrefix(got, want) {
@@ -161,6 +162,30 @@ func TestEverySavedEditShowsInEveryServer(t *testing.T) {
 	expect("quokka", "brain:animals")
 }
 
+func TestAnIndexBuiltAfterAKillIsWhole(t *testing.T) {
+	s := newShop(t)
+	const files = 400
+	for i := range files {
+		s.save(fmt.Sprintf("many/%d.txt", i), fmt.Sprintf("needle%d\n", i))
+	}
+	wire, err := quivertest.Dial(s.Command("recall-mcp"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer wire.Close()
+	_ = wire.Send(`{"jsonrpc":"2.0","id":9,"method":"tools/call","params":{"name":"recall_search","arguments":{"query":"x"},"_meta":{"progressToken":1}}}`)
+	if message, err := wire.Next(); err != nil || message.Method != "notifications/progress" {
+		t.Fatalf("the first message is %+v, %v", message, err)
+	}
+	_ = wire.Cmd.Process.Kill()
+	session := s.Connect("recall-mcp")
+	for _, i := range []int{0, files / 2, files - 1} {
+		if got := search(session, fmt.Sprint("needle", i), ""); !strings.HasPrefix(got, fmt.Sprintf("many/%d.txt:1 ", i)) {
+			t.Errorf("needle%d gave %s", i, got)
+		}
+	}
+}
+
 func TestSecretsAreNeverIndexedOrShown(t *testing.T) {
 	s := newShop(t)
 	const marker = "hunterzq"
@@ -213,7 +238,7 @@ func TestABundleKeepsItsBudgetAndItsFences(t *testing.T) {
 			}
 			last, seen := markdown.Line{}, map[string]bool{}
 			for last = range markdown.Lines(bundle) {
-				if !last.Fenced && !regexp.MustCompile(`^(## (Decisions|Pages|Code)$|### \S+:|Callers: |Tests: |Left out)`).MatchString(last.Text) {
+				if !last.Fenced && !regexp.MustCompile(`^(## (Decisions|Pages|Code)$|### \S+:|Callers: |Used by: |Tests: |Left out)`).MatchString(last.Text) {
 					t.Errorf("%q is outside its fence in\n%s", last.Text, bundle)
 				}
 				if found := source.FindStringSubmatch(last.Text); found != nil && !last.Fenced && found[1] != "brain:decision" {
