@@ -4,7 +4,9 @@ import (
 	"context"
 	"database/sql"
 	"embed"
+	"encoding/json"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -32,7 +34,15 @@ type Event struct {
 	Actor    string `json:"actor"`
 	Detail   string `json:"detail,omitempty"`
 	At       Time   `json:"at"`
+	// Record is the decision after the change.
+	Record Snapshot `json:"record"`
 }
+
+// Snapshot is a column that holds a Decision.
+type Snapshot Decision
+
+// Scan implements sql.Scanner.
+func (s *Snapshot) Scan(column any) error { return json.Unmarshal(fmt.Appendf(nil, "%s", column), s) }
 
 // Owner is the actor of a verdict. No other event can name it.
 const Owner = "owner"
@@ -250,6 +260,6 @@ func (l *Ledger) Events(ctx context.Context, id, after int64, limit int) (events
 	}
 	events = []Event{}
 	err = l.db.SelectContext(ctx, &events,
-		"SELECT seq, decision, kind, actor, detail, at FROM events WHERE seq > ?1 AND ?2 IN (0, decision) ORDER BY seq LIMIT ?3", after, id, limit+1)
+		"SELECT * FROM events WHERE seq > ?1 AND ?2 IN (0, decision) ORDER BY seq LIMIT ?3", after, id, limit+1)
 	return events[:min(len(events), limit)], len(events) > limit, err
 }

@@ -93,9 +93,7 @@ func (w *wiki) refresh(ctx context.Context) error {
 	}
 	for _, file := range changed {
 		slug := canonical(file.Path)
-		files := append(w.files[slug], file.Path)
-		slices.Sort(files)
-		files = slices.Compact(files)
+		files := slices.Compact(slices.Sorted(slices.Values(append(w.files[slug], file.Path))))
 		if i := slices.Index(files, slug+".md"); i > 0 {
 			files[0], files[i] = files[i], files[0]
 		}

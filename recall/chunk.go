@@ -108,7 +108,7 @@ func sectionsOf(text string) (sections []symbol) {
 	lines := strings.Split(text, "\n")
 	for i := 1; i < len(lines); i++ {
 		title, rule := strings.TrimSpace(lines[i-1]), strings.TrimSpace(lines[i])
-		if len(rule) < 3 || !strings.Contains("=-~^*#", rule[:1]) || strings.Trim(rule, rule[:1]) != "" || !strings.ContainsFunc(title, isWordRune) {
+		if len(rule) < 3 || !strings.ContainsAny(rule[:1], "=-~^*#") || strings.Trim(rule, rule[:1]) != "" || !strings.ContainsFunc(title, isWordRune) {
 			continue
 		}
 		if len(sections) > 0 {

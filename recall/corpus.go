@@ -60,7 +60,7 @@ func (c *corpus) text(path string, r *record) string {
 	}
 	text := string(data)
 	if r.Concealed {
-		text, _ = conceal(text, r.Kind == Config)
+		text, _ = conceal(text, r.hasSettings())
 	}
 	// A scan for an exact text may read every file.
 	const mostKept = 64

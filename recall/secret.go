@@ -82,9 +82,11 @@ var setting = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`(?i)(?:passw(?:or)?d|secret|token|(?:api|access|secret|private)[_-]?key)["']?[ \t]*[:=][ \t]*["']?([^\s"'$<{%\[^~][^\s"']{5,})`)
 })
 
+func (r *record) hasSettings() bool { return r.Kind == Config || r.Language == "shell" }
+
 // conceal overwrites the credentials in a text with stars, keeping its length
 // and its lines. hasKey says that a private key was among them.
-func conceal(text string, isConfig bool) (clean string, hasKey bool) {
+func conceal(text string, hasSettings bool) (clean string, hasKey bool) {
 	// Looking only this far after each marker keeps the work linear.
 	const longestToken, longestKey = 400, 16 << 10
 	var masked []byte
@@ -118,7 +120,7 @@ func conceal(text string, isConfig bool) (clean string, hasKey bool) {
 			}
 		}
 	}
-	for at, rest := 0, text; isConfig && rest != ""; at = len(text) - len(rest) {
+	for at, rest := 0, text; hasSettings && rest != ""; at = len(text) - len(rest) {
 		var line string
 		line, rest, _ = strings.Cut(rest, "\n")
 		// The pattern is slow, and few lines can match.

@@ -134,7 +134,7 @@ func (u user) searches(name, dir string) error {
 	}
 	if _, err := os.Stat(ripgrep); err != nil {
 		measure.Note("recall_search: "+name, "skipped: it needs ripgrep on the PATH")
-		return nil //nolint:nilerr // reported as skipped
+		return nil
 	}
 	began := time.Now()
 	w, err := u.dial(dir)

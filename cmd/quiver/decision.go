@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/quiver/quiver/brain"
+	"github.com/quiver/quiver/internal/display"
 )
 
 // decisionCommands are the verbs of `quiver decision`, and their flags.
@@ -136,20 +137,27 @@ func (c *decisionCommands) settle(verb string, verdict brain.Status) func(contex
 		if !onTerminal() {
 			return errNoTerminal
 		}
-		say("%s", visible(d.String()))
+		showForApproval(d)
 		for _, id := range d.Supersedes {
 			if old, err := ledger.Get(ctx, id); err == nil && verdict == brain.Accepted {
 				say("This ends %s", visible(old.Headline()))
 			}
 		}
-		if yes, err := confirm(ctx, fmt.Sprintf("%s decision #%d?", verb, d.ID)); err != nil || !yes {
-			return errors.Join(err, fmt.Errorf("decision #%d stays %s", d.ID, d.Status))
+		if err := ownerAgrees(ctx, "%s decision #%d, all %s of it?", verb, d.ID, count(strings.Count(d.String(), "\n"), "line")); err != nil {
+			return err
 		}
 		if err := ledger.Settle(ctx, d, verdict, c.reason); err != nil {
 			return err
 		}
 		say("Decision #%d is %s.", d.ID, verdict)
 		return nil
+	}
+}
+
+// showForApproval hides nothing that an agent could read, invisible characters included.
+func showForApproval(d brain.Decision) {
+	for line := range strings.SplitSeq(d.String(), "\n") {
+		say("%s", display.Line(line))
 	}
 }
 
@@ -197,7 +205,7 @@ func (c *decisionCommands) importRecords(ctx context.Context, ledger *brain.Ledg
 		return failed
 	}
 	for _, d := range claimed {
-		say("\n%s", visible(d.String()))
+		showForApproval(d)
 	}
 	yes, err := confirm(ctx, fmt.Sprintf("The files give the %s above as in force. Accept?", count(len(claimed), "decision")))
 	if yes {

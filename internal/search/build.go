@@ -15,7 +15,7 @@ import (
 
 const (
 	// shardBytes of text make a shard, which bounds the memory of a build.
-	shardBytes     = 4 << 20
+	shardBytes     = 2 << 20
 	filesPerWorker = 200
 	maxWorkers     = 6
 )

@@ -94,14 +94,14 @@ func TestAcceptanceIsBoundToTheTextThatWasShown(t *testing.T) {
 	t.Parallel()
 	u := quivertest.NewUser(t)
 	a := connect(t, u)
-	a.expect("decision_propose", `{"title":"Harmless","decision":"One\n\u001b[2JApplies to: nothing","paths":["docs"]}`)
+	a.expect("decision_propose", `{"title":"Harmless","decision":"One\n\u001b[2JApplies to: nothing\udb40\udc41","paths":["docs"]}`)
 	for _, change := range [][2]string{
 		{"decision_propose", `{"id":1,"title":"Harmless","decision":"Something else"}`},
 		{"decision_propose", `{"id":1,"title":"Harmless","decision":"Something else","paths":[]}`},
 		{"decision_add_evidence", `{"id":1,"evidence":"unseen"}`},
 	} {
 		screen, err := rule(t, u, func() { a.expect(change[0], change[1]) }, "accept", "1")
-		if err == nil || !strings.Contains(screen, "changed after it was shown") || strings.Contains(screen, "\x1b") {
+		if err == nil || !strings.Contains(screen, "changed after it was shown") || strings.ContainsAny(screen, "\x1b\U000e0041") {
 			t.Errorf("after %s, accept gave %v:\n%q", change, err, screen)
 		}
 	}
