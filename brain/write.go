@@ -145,6 +145,10 @@ func (b *Brain) change(ctx context.Context, author, name string, edit func(old P
 		dir = path.Dir(dir)
 		err = home.SyncDir(filepath.Join(root.Name(), dir))
 	}
+	// The next call would have to take this change in, and a query should not pay for a write.
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	_ = w.refresh(ctx)
 	return page, err
 }
 

@@ -1,6 +1,7 @@
 package search
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -52,21 +53,23 @@ func (x *Index[M]) build(ctx context.Context, files []worktree.File, save bool, 
 		}
 		return s
 	}
-	for range min(runtime.GOMAXPROCS(0), maxWorkers, (len(files)+filesPerWorker-1)/filesPerWorker) {
-		workers.Go(func() error {
-			var builder Builder
-			for s := fill(&builder); len(s.Files) > 0; s = fill(&builder) {
-				if err := x.seal(s, &builder, save); err != nil {
-					return err
-				}
-				mu.Lock()
-				built = append(built, s)
-				mu.Unlock()
+	work := func() error {
+		var builder Builder
+		for s := fill(&builder); len(s.Files) > 0; s = fill(&builder) {
+			if err := x.seal(s, &builder, save); err != nil {
+				return err
 			}
-			return ctx.Err()
-		})
+			mu.Lock()
+			built = append(built, s)
+			mu.Unlock()
+		}
+		return ctx.Err()
 	}
-	err = workers.Wait()
+	// The caller is one of the workers, so a small edit waits for no other thread.
+	for range min(runtime.GOMAXPROCS(0)-1, maxWorkers-1, len(files)/filesPerWorker) {
+		workers.Go(work)
+	}
+	err = cmp.Or(work(), workers.Wait())
 	return built, err
 }
 
