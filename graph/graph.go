@@ -14,6 +14,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
+	"time"
 
 	"github.com/quiver/quiver/graph/facts"
 	"github.com/quiver/quiver/graph/golang"
@@ -34,6 +35,7 @@ type Graph struct {
 	index   Index
 	damaged bool
 	checker *golang.Checker
+	idle    *time.Timer
 }
 
 // Index is the graph as of one moment. It is valid only inside Use, but the
@@ -61,6 +63,9 @@ func Open(tree *worktree.Tree) *Graph {
 func (g *Graph) Close() {
 	g.end()
 	g.turn <- struct{}{}
+	if g.idle != nil {
+		g.idle.Stop()
+	}
 	g.index.view.Close()
 	g.index.Snapshot = nil
 	<-g.turn
@@ -84,7 +89,7 @@ func (g *Graph) use(ctx context.Context, progress worktree.Progress, read func(*
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	release := func(err error) {
+	handBack := func(err error) {
 		g.damaged = g.damaged || errors.Is(err, index.ErrDamaged)
 		<-g.turn
 	}
@@ -100,7 +105,7 @@ func (g *Graph) use(ctx context.Context, progress worktree.Progress, read func(*
 			select {
 			case updated <- err:
 			case <-ctx.Done():
-				release(err)
+				handBack(err)
 			}
 		}()
 		select {
@@ -109,7 +114,7 @@ func (g *Graph) use(ctx context.Context, progress worktree.Progress, read func(*
 			return ctx.Err()
 		}
 	}
-	defer func() { release(err) }()
+	defer func() { handBack(err) }()
 	if err != nil {
 		return err
 	}

@@ -5,7 +5,6 @@ import (
 	"maps"
 	"path"
 	"runtime"
-	"runtime/debug"
 	"slices"
 	"sync"
 	"time"
@@ -115,10 +114,9 @@ func (g *Graph) refresh(now *worktree.Snapshot, progress worktree.Progress) (err
 			return err
 		}
 		if x.view = index.Open(g.shelf, x.view); u.done > largeUpdate {
-			g.checker = nil
-			syntax.ReleaseMemory()
-			debug.FreeOSMemory()
+			g.release()
 		}
+		g.releaseWhenIdle()
 	}
 	x.Snapshot = now
 	return nil

@@ -25,6 +25,9 @@ type goUpdate struct {
 }
 
 func (u *update) applyToGo(c *change) error {
+	if c.affectsAll() {
+		defer collectLessOften()()
+	}
 	fresh, manifests, err := u.extract(c, golang.Sketch)
 	if err != nil {
 		return err

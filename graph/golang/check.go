@@ -49,12 +49,14 @@ func (c *Checker) Check(ctx context.Context, project Project, sketches []*facts.
 		group, ctx := errgroup.WithContext(ctx)
 		group.SetLimit(workers)
 		for _, j := range slices.SortedFunc(maps.Keys(jobs[p]), func(a, b job) int { return cmp.Compare(a.dir, b.dir) }) {
-			group.Go(func() error {
-				if err := ctx.Err(); err != nil {
-					return err
-				}
-				return r.run(j, jobs[p][j], done)
-			})
+			for _, targets := range batches(jobs[p][j]) {
+				group.Go(func() error {
+					if err := ctx.Err(); err != nil {
+						return err
+					}
+					return r.run(j, targets, done)
+				})
+			}
 		}
 		if err := group.Wait(); err != nil {
 			return err
@@ -62,6 +64,18 @@ func (c *Checker) Check(ctx context.Context, project Project, sketches []*facts.
 		r.keepOnly(func(other platform) bool { return other == p || other == host })
 	}
 	return nil
+}
+
+// batches splits a very large package, so that the syntax trees of only a part of it are in memory.
+func batches(files []*facts.File) (all [][]*facts.File) {
+	const mostLines = 50_000
+	start, lines := 0, uint32(0)
+	for i, f := range files {
+		if lines += f.Symbols[0].End; lines > mostLines || i == len(files)-1 {
+			all, start, lines = append(all, files[start:i+1]), i+1, 0
+		}
+	}
+	return all
 }
 
 // order puts the host first, and platforms that share most packages together.

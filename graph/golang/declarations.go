@@ -11,6 +11,7 @@ import (
 	"go/parser"
 	"go/token"
 	"path"
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -42,10 +43,28 @@ type declaration struct {
 }
 
 func parse(fset *token.FileSet, file string, source []byte) *parsed {
+	p := parseTree(fset, file, source)
+	p.declare()
+	return p
+}
+
+func parseTree(fset *token.FileSet, file string, source []byte) *parsed {
 	tree, err := parser.ParseFile(fset, file, source, parser.SkipObjectResolution|parser.AllErrors)
 	p := &parsed{source: source, tree: tree, lines: fset.File(tree.FileStart), broken: err != nil, declarations: []declaration{{}}}
 	p.File = &facts.File{Path: file, Language: Name, Test: strings.HasSuffix(file, "_test.go"), Failed: !tree.Package.IsValid()}
 	p.Symbols = []facts.Symbol{{Name: path.Base(file), Space: tree.Name.Name}}
+	return p
+}
+
+func (p *parsed) declare() {
+	tree := p.tree
+	room := len(tree.Decls)
+	for _, decl := range tree.Decls {
+		if group, ok := decl.(*ast.GenDecl); ok {
+			room += len(group.Specs)
+		}
+	}
+	p.Symbols, p.declarations = slices.Grow(p.Symbols, room), slices.Grow(p.declarations, room)
 	for _, decl := range tree.Decls {
 		switch decl := decl.(type) {
 		case *ast.FuncDecl:
@@ -54,7 +73,6 @@ func parse(fset *token.FileSet, file string, source []byte) *parsed {
 			p.addGroup(decl)
 		}
 	}
-	return p
 }
 
 func (p *parsed) add(s facts.Symbol, d declaration) uint32 {

@@ -7,6 +7,7 @@ import (
 	"go/token"
 	"go/types"
 	"path"
+	"slices"
 	"strings"
 	"sync"
 
@@ -112,6 +113,12 @@ func (r *round) plan(from unitKey, imported string) *unit {
 	if len(u.files) == 0 {
 		return nil
 	}
+	if usual := (unitKey{host, key.dir, key.tested}); key.platform != host && key.dir[0] != '/' && slices.Equal(u.files, r.members(usual, "")) {
+		// The same files declare the same things, whatever platform lies below them.
+		from.platform = host
+		r.units[key] = r.plan(from, imported)
+		return r.units[key]
+	}
 	for _, f := range u.files {
 		u.content = u.content*31 + xxhash.Sum64String(f.Path) + xxhash.Sum64String(f.Skeleton)
 		for _, next := range f.Imports {
@@ -153,10 +160,24 @@ func (l loader) Import(imported string) (*types.Package, error) {
 			files[i] = parse(fset, f.Path, []byte(f.Skeleton))
 		}
 		l.check(u, fset, files, nil, func(next string) *unit { return u.imports[next] })
+		markPartial(u.types)
 		u.files, u.imports = nil, nil
 		l.owners.Store(u.types, u)
 	})
 	return u.types, nil
+}
+
+// partial is an importer that has one package, and says that it may lack something.
+type partial struct{ *types.Package }
+
+func (p partial) Import(string) (*types.Package, error) { return p.Package, errOutside }
+
+// markPartial imports a package once with an error. go/types then no longer
+// reports the names that it lacks, for each of which it would sort them all.
+func markPartial(p *types.Package) {
+	user := &ast.File{Name: ast.NewIdent("user"), Decls: []ast.Decl{&ast.GenDecl{Tok: token.IMPORT, Specs: []ast.Spec{&ast.ImportSpec{Path: &ast.BasicLit{Kind: token.STRING, Value: `"p"`}}}}}}
+	config := types.Config{Importer: partial{p}, Error: func(error) {}}
+	_, _ = config.Check("user", token.NewFileSet(), []*ast.File{user}, nil)
 }
 
 // check fills in a unit. It leaves out bodies unless there is an info to record their references in.

@@ -13,9 +13,9 @@ import (
 // Sketch returns what other files need of one: its package, its constraint, its
 // skeleton and the Imports of that. Checker.Check gives the rest.
 func Sketch(file string, source []byte) *facts.File {
-	p := parse(token.NewFileSet(), file, source)
+	p := parseTree(token.NewFileSet(), file, source)
 	sketch := &facts.File{Path: file, Language: Name, Test: p.Test, Failed: p.Failed, Constraint: p.constraint()}
-	sketch.Symbols = []facts.Symbol{{Space: strings.Clone(p.tree.Name.Name)}}
+	sketch.Symbols = []facts.Symbol{{Space: strings.Clone(p.tree.Name.Name), End: uint32(p.lines.LineCount())}}
 	w := skeleton{parsed: p, qualifiers: map[string]bool{}}
 	if !p.broken {
 		w.declarations()

@@ -3,7 +3,7 @@
 (using_declaration (qualified_identifier) @value) @import.path
 (namespace_alias_definition name: (_) @name (_) @value) @import.path
 
-(function_definition declarator: (function_declarator declarator: (identifier) @_m parameters: (parameter_list . (_) @key . (_) @name .))
+(function_definition declarator: (function_declarator declarator: (identifier) @_m parameters: (parameter_list . (_) @key @owner . (_) @name .))
   (#any-of? @_m "TEST" "TEST_F" "TEST_P" "TYPED_TEST")) @def.test
 (class_specifier name: (_) @name body: (_) @body) @def.class
 (base_class_clause [(type_identifier) (template_type) (qualified_identifier)] @base)

@@ -29,7 +29,10 @@ type extractor struct {
 	// definitions run parallel to the file's symbols.
 	definitions []definition
 	members     map[memberKey]uint32
-	attributes  []span
+	// attributes are those that no definition has passed yet.
+	attributes []span
+	// tests are the nodes that are tests, though they may look like functions.
+	tests       map[span]bool
 	export      span
 	imports     []*match
 	assignments []*match
@@ -62,7 +65,7 @@ func (l *Language) layOut(file string, source []byte) (*extractor, []match) {
 	l.warm()
 	x := &extractor{
 		Language: l, source: source, lines: []uint32{0}, definitions: []definition{{}},
-		forms: map[span]*match{}, functions: map[span]*scope{}, signatures: map[uint32]*scope{}, named: map[span]bool{}, declared: map[span]bool{},
+		forms: map[span]*match{}, functions: map[span]*scope{}, signatures: map[uint32]*scope{}, named: map[span]bool{}, declared: map[span]bool{}, tests: map[span]bool{},
 		members: map[memberKey]uint32{}, interned: map[exprKey]facts.ExprID{}, names: map[string]string{},
 	}
 	for i, c := range source {
@@ -84,7 +87,11 @@ func (l *Language) layOut(file string, source []byte) (*extractor, []match) {
 func (x *extractor) sweep(matches []match) {
 	for i := range matches {
 		m := &matches[i]
-		if m.role == roleFunc {
+		if m.role == roleAttribute {
+			x.attributes = append(x.attributes, m.span)
+		} else if m.role == roleDef && m.variant == "test" {
+			x.tests[m.span] = true
+		} else if m.role == roleFunc {
 			// Optional parts can make a pattern match twice: the fuller match counts.
 			if f := x.functions[m.span]; f == nil || f.function.parts[partType].empty() && !m.parts[partType].empty() {
 				x.functions[m.span] = &scope{function: &function{match: m}}
@@ -137,8 +144,6 @@ func (x *extractor) place(m *match, in *scope) *scope {
 	case roleBase:
 		d := &x.definitions[in.symbol]
 		d.bases = append(d.bases, m)
-	case roleAttribute:
-		x.attributes = append(x.attributes, m.span)
 	case roleExport:
 		x.export = m.span
 	case roleSpace:

@@ -3,7 +3,6 @@ package syntax
 import (
 	"bytes"
 	"cmp"
-	"slices"
 	"strings"
 
 	"github.com/quiver/quiver/graph/facts"
@@ -25,6 +24,12 @@ type definition struct {
 	owner []string
 }
 
+// covers reports whether m is the same thing as another pattern has matched it, or the value that d names.
+func (d *definition) covers(m *match) bool {
+	name := m.parts[partName]
+	return d.parts[partName] == name && (d.span == m.span || !name.empty()) || d.span == m.span && m.role == roleDef && d.variant != m.variant || d.parts[partValue] == m.span
+}
+
 type memberKey struct {
 	parent uint32
 	name   string
@@ -33,8 +38,7 @@ type memberKey struct {
 // define adds a symbol, and returns the scope of its body.
 func (x *extractor) define(m *match, in *scope) *scope {
 	last := &x.definitions[len(x.definitions)-1]
-	if last.match != nil && (last.parts[partName] == m.parts[partName] && (last.span == m.span || !m.parts[partName].empty()) || last.span == m.span && m.role == roleDef && last.variant != m.variant || last.parts[partValue] == m.span) {
-		// Another pattern has defined it, or it is the value of a variable that names it.
+	if last.match != nil && last.covers(m) || x.tests[m.span] && m.variant != "test" {
 		return in
 	}
 	for in.span == m.span && in.symbol != 0 && x.definitions[in.symbol].inner == in {
@@ -177,77 +181,6 @@ func (x *extractor) classify(s *facts.Symbol, d *definition, in *scope) {
 	if s.Kind == facts.Test || x.file.Test && x.testPrefix != "" && s.Kind.IsCallable() && !s.Is(facts.Local) && strings.HasPrefix(s.Name, x.testPrefix) {
 		s.Flags |= facts.Runs
 	}
-}
-
-// describe gives a symbol its lines and signature, and the flags of its modifiers and attributes.
-func (x *extractor) describe(s *facts.Symbol, d *definition) {
-	nameAt := max(d.parts[partName].start, d.start)
-	header := span{d.start, d.end}
-	s.Statement = x.line(d.start)
-	s.Line, s.End, s.Start = x.line(nameAt), x.line(d.end-1), s.Statement
-	for _, attribute := range x.attributes {
-		if attribute.end > nameAt || attribute.start < d.start && !x.adjoins(attribute, d.start) {
-			continue
-		}
-		s.Start, header.start = min(s.Start, x.line(attribute.start)), max(header.start, attribute.end)
-		name, _, _ := strings.Cut(strings.Trim(string(x.bytes(attribute)), "@#[]"), "(")
-		x.modify(s, name[strings.LastIndexAny(name, ".:\\")+1:], true)
-	}
-	x.attributes = x.attributes[:0]
-	if !s.Kind.IsBlock() && header.start < nameAt {
-		for word := range bytes.FieldsSeq(x.bytes(span{header.start, nameAt})) {
-			x.modify(s, string(word), false)
-		}
-	}
-	for s.Start > 1 && x.isComment(s.Start-1) {
-		s.Start--
-	}
-	body := d.parts[partBody]
-	if d.function != nil {
-		body = cmp.Or(d.function.parts[partBody], d.function.parts[partValue], body)
-	}
-	if body.start > nameAt {
-		header.end = body.start
-	} else if int(s.Line) < len(x.lines) && (d.function == nil || !s.Is(facts.Bodiless)) {
-		header.end = min(header.end, x.lines[s.Line])
-	}
-	text := x.bytes(header)
-	if i := bytes.Index(text, []byte(" #")); i > 0 && x.hashComments {
-		text = text[:i]
-	}
-	if !s.Kind.IsBlock() {
-		s.Signature = facts.OneLine(text)
-	}
-}
-
-// adjoins reports whether only other attributes, comments and modifiers lie between an attribute and a definition.
-func (x *extractor) adjoins(attribute span, start uint32) bool {
-	last := x.attributes[len(x.attributes)-1]
-	return attribute.end <= start && (last.end > start || !bytes.ContainsAny(x.bytes(span{last.end, start}), ";{}"))
-}
-
-func (x *extractor) modify(s *facts.Symbol, word string, isAttribute bool) {
-	switch {
-	case isAttribute && slices.Contains(x.testAttributes, word):
-		s.Flags |= facts.Runs
-		x.file.Test = x.file.Test || x.Name != "rust"
-	case word == "static" || word == "staticmethod" || word == "classmethod":
-		s.Flags |= facts.Static
-	case word == "overload" || word == "abstractmethod":
-		s.Flags |= facts.Bodiless
-	case s.Kind == facts.Method && (isAttribute && strings.HasSuffix(word, "property") || word == "get" || word == "set" || word == "setter"):
-		s.Flags |= facts.Getter
-	case s.Kind == facts.Class && word == "interface":
-		s.Kind = facts.Interface
-	case s.Kind == facts.Class && word == "enum":
-		s.Kind = facts.Enum
-	}
-}
-
-func (x *extractor) isComment(line uint32) bool {
-	text := bytes.TrimSpace(x.source[x.lines[line-1]:x.lines[line]])
-	return bytes.HasPrefix(text, []byte("//")) || bytes.HasPrefix(text, []byte("/*")) || bytes.HasPrefix(text, []byte("* ")) ||
-		string(text) == "*" || bytes.HasPrefix(text, []byte("*/")) || x.hashComments && bytes.HasPrefix(text, []byte("#"))
 }
 
 // addField records a member that a constructor's parameter or an assignment to self declares.

@@ -1,0 +1,152 @@
+package graph_test
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/quiver/quiver/internal/quivertest"
+)
+
+func TestEachActionAnswersAsItsTranscriptShows(t *testing.T) {
+	p := newProject(t, "shop")
+	var transcript strings.Builder
+	for _, arguments := range []string{
+		`"action":"search","query":"Total"`,
+		`"action":"search","query":"check"`,
+		`"action":"search","query":"price look up","limit":1`,
+		`"action":"search","query":"Chekcout"`,
+		`"action":"search","query":"zzz"`,
+		`"action":"callers","symbol":"Total"`,
+		`"action":"callers","symbol":"Cart.Total","depth":2`,
+		`"action":"callers","symbol":"(*Cart).Total"`,
+		`"action":"callers","symbol":"cart.Catalog.Price"`,
+		`"action":"callers","symbol":"cart/cart.go:10"`,
+		`"action":"callers","symbol":"Untested"`,
+		`"action":"callers","symbol":"Order.Price"`,
+		`"action":"callers"`,
+		`"action":"callees","symbol":"order.Checkout","depth":5`,
+		`"action":"impact","symbol":"Pricer"`,
+		`"action":"impact","symbol":"cart/cart.go","depth":1`,
+		`"action":"impact"`,
+		`"action":"tests","symbol":"lookUpPrice"`,
+		`"action":"tests","symbol":"Untested"`,
+		`"action":"bundle","symbol":"Cart.Total"`,
+		`"action":"bundle","query":"what does Checkout do?"`,
+		`"action":"expand","symbol":"Cart"`,
+		`"action":"expand","symbol":"order.go"`,
+		`"action":"expand","symbol":"more:nonsense"`,
+	} {
+		text, isError := p.server().Try("explore", "{"+arguments+"}")
+		if isError {
+			text = "error: " + text
+		}
+		fmt.Fprintf(&transcript, "> %s\n%s\n\n", arguments, text)
+	}
+	for _, format := range []string{"jsonl", "dot", "mermaid"} {
+		fmt.Fprintf(&transcript, "> export %s\n%s\n", format, p.Run("graph", "export", "--format", format, "Catalog.Price"))
+	}
+	quivertest.Golden(t, "testdata/shop.transcript", transcript.String())
+}
+
+func TestACutListGoesOnWithoutGapOrRepeat(t *testing.T) {
+	p := newProject(t)
+	source := "def target(): pass\n"
+	for i := range 75 {
+		source += fmt.Sprintf("def caller_%d(): target()\n", i)
+	}
+	p.write("many.py", source)
+	for action, subject := range map[string]string{"callers": "target", "impact": "target", "search": "caller", "expand": "many.py"} {
+		seen := map[string]int{}
+		for text := p.ask(action, subject); ; {
+			for _, name := range regexp.MustCompile(`(?m)^many.py:\d+ (?:function )?(caller_\d+)`).FindAllStringSubmatch(text, -1) {
+				seen[name[1]]++
+			}
+			cursor := regexp.MustCompile(`… .*expand symbol="(.*)"$`).FindStringSubmatch(text)
+			if cursor == nil {
+				break
+			}
+			text = p.ask("expand", cursor[1])
+		}
+		for i := range 75 {
+			if n := seen[fmt.Sprintf("caller_%d", i)]; n != 1 {
+				t.Errorf("%s showed caller_%d %d times", action, i, n)
+			}
+		}
+	}
+}
+
+func TestABundleKeepsToItsBudgetAndSaysWhatItCut(t *testing.T) {
+	p := newProject(t)
+	p.write("long.py", "def long():\n"+strings.Repeat("    print('a line of some length')\n", 1000))
+	for _, tokens := range []int{100, 500, 5000} {
+		text := p.server().Call("explore", fmt.Sprintf(`{"action":"bundle","symbol":"long","limit":%d}`, tokens))
+		if p.expect(text, "def long", "more lines: expand"); len(text) > 3*tokens {
+			t.Errorf("%d bytes for %d tokens", len(text), tokens)
+		}
+	}
+}
+
+func TestImpactAndTestsFollowTheUncommittedDiff(t *testing.T) {
+	p := newProject(t, "shop")
+	p.commit()
+	p.expect(p.ask("impact", ""), "No uncommitted change")
+	p.replace("cart/cart.go", "return sum", "return sum + 1")
+	p.expect(p.ask("impact", ""), "changes Cart.Total)", "order/order.go:7 Order.Total calls Cart.Total", "Checkout", "!Catalog")
+	p.expect(p.ask("tests", ""), "TestTotal", "!TestOther")
+	p.commit()
+
+	p.replace("cart/cart.go", "func lookUpPrice(item string) int { return len(item) }\n", "")
+	p.write("new.py", "def fresh(): pass\n")
+	p.expect(p.ask("impact", ""), "fresh", "removes lookUpPrice", "cart/cart.go:8 Catalog.Price uses lookUpPrice [guess]")
+}
+
+func TestTheCommandForTestsRunsJustThose(t *testing.T) {
+	p := newProject(t, "shop")
+	_, command, _ := strings.Cut(p.ask("tests", "Cart.Total"), "Run those listed:\n")
+	cmd := exec.Command("sh", "-c", command+" -v")
+	cmd.Dir, cmd.Env = p.Dir, append(os.Environ(), "GOFLAGS=")
+	output, err := cmd.CombinedOutput()
+	if p.expect(string(output), "PASS: TestTotal ", "PASS: TestTotalAgain", "!TestOther"); err != nil {
+		t.Errorf("%s: %v", command, err)
+	}
+}
+
+func TestFindsTheTestsOfEachFramework(t *testing.T) {
+	p := newProject(t, "frameworks")
+	var transcript strings.Builder
+	for _, language := range []string{"py", "ts", "java", "kt", "cs", "rs", "rb", "php", "cc"} {
+		fmt.Fprintf(&transcript, "%s\n\n", p.ask("tests", language+"_target"))
+	}
+	quivertest.Golden(t, "testdata/frameworks.transcript", transcript.String())
+}
+
+func TestACommonNameOnAnUnknownReceiverIsCountedAndNotGuessed(t *testing.T) {
+	p := newProject(t)
+	p.write("a.py", "class Store:\n    def get(self): pass\n\ndef user(thing):\n    thing.get()\n")
+	p.expect(p.ask("callers", "Store.get"), "No callers", `1 caller of some get on a receiver of unknown type: expand symbol="more:unresolved:0:0:a.py:2"`)
+	p.expect(p.ask("expand", "more:unresolved:0:0:a.py:2"), "a.py:5 user [guess]")
+}
+
+func TestToolsAndInstructionsFitTheirBudget(t *testing.T) {
+	wire, err := quivertest.StartWire(newProject(t).Command("graph-mcp"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer wire.Close()
+	hello, _ := wire.Initialize("2025-11-25", "{}")
+	if tools, err := wire.Request("tools/list", "{}"); err != nil || len(hello)+len(tools) > 2000 {
+		t.Errorf("%d and %d bytes: %v", len(hello), len(tools), err)
+	}
+}
+
+func TestAnswersAboutItsOwnCheckout(t *testing.T) {
+	p := newProject(t)
+	p.Dir = quivertest.Root()
+	p.expect(p.ask("callers", "worktree.Tree.Snapshot"), "graph/graph.go:", "Graph.use", "Graph.refresh")
+	p.expect(p.ask("callees", "explore.Answer"), "answer.withSymbol")
+	p.expect(p.ask("tests", "worktree.Decode"), "TestDecodesTextAsEditorsSaveIt", "go test ./internal/project/worktree -run")
+}
