@@ -83,9 +83,13 @@ func (l *link) sever() {
 	}
 }
 
-func (l *link) Close() error {
-	defer l.sever()
-	return l.Conn.Close()
+// closeAbandoned closes every socket but the last. lib/pq leaves open the one on which a server declined TLS.
+func (l *link) closeAbandoned() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for ; len(l.sockets) > 1; l.sockets = l.sockets[1:] {
+		_ = l.sockets[0].Close()
+	}
 }
 
 // exec runs one of Quiver's own statements.
@@ -137,6 +141,7 @@ func (c connector) Connect(ctx context.Context) (driver.Conn, error) {
 		err = ctx.Err()
 	}
 	if err == nil {
+		l.closeAbandoned()
 		return l, nil
 	}
 	if l.sever(); l.Conn != nil {

@@ -93,7 +93,7 @@ func connectCause(err error, target *dsn.DSN) string {
 	// The longest come first, because the others may be part of them.
 	slices.SortFunc(parts, func(a, b string) int { return len(b) - len(a) })
 	for _, part := range parts {
-		if part != "" {
+		if part != "" && (len(part) > 3 || part == target.Password) {
 			text = strings.ReplaceAll(text, part, "…")
 		}
 	}

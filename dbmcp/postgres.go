@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/netip"
 	"os"
@@ -15,6 +16,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/lib/pq"
 
@@ -23,8 +25,18 @@ import (
 	"github.com/quiver/quiver/internal/fault"
 )
 
-// A cursor lets the server stop after the rows that are wanted. The statement follows this, unchanged.
-const declareCursor = "DECLARE quiver NO SCROLL CURSOR FOR "
+const (
+	// A cursor lets the server stop after the rows that are wanted. The statement follows this, unchanged.
+	// Behind one it gets no parallel workers, so a statement that does not stream runs bare.
+	declareCursor = "DECLARE quiver NO SCROLL CURSOR FOR "
+	// The advisory locks of a user's function would outlive the rollback.
+	unlock = "SELECT pg_catalog.pg_advisory_unlock_all()"
+	// standardStrings makes the server read a backslash as the guard does.
+	standardStrings = "SET LOCAL standard_conforming_strings=on"
+	asLocal         = ", true)"
+	// staleTime is how soon a connection that died while idle makes that known.
+	staleTime = 500 * time.Millisecond
+)
 
 type postgres struct {
 	*link
@@ -32,8 +44,13 @@ type postgres struct {
 	ownTimeout time.Duration
 	// local are the connection string's settings, as SQL for one transaction: a pooler refuses them at connecting.
 	local string
-	// settings are all those of this call.
-	settings string
+	// exactFloats is SQL for a server that is set to round them.
+	exactFloats string
+	used        bool
+
+	// opening starts this call's transaction, which is opened if end must close it.
+	opening string
+	opened  bool
 	// offset is how many characters preceded the statement.
 	offset int
 }
@@ -96,19 +113,27 @@ func connectPostgres(ctx context.Context, l *link, target *dsn.DSN) error {
 	}
 	p := &postgres{link: l}
 	l.Conn, l.session = conn, p
+	var local []string
 	for _, name := range []string{"search_path", "timezone", "role", "lock_timeout", "statement_timeout"} {
 		if value := target.Settings[name]; value != "" {
-			p.local += fmt.Sprintf("SELECT pg_catalog.set_config('%s', %s, true);", name, pq.QuoteLiteral(value))
+			local = append(local, "pg_catalog.set_config('"+name+"', "+pq.QuoteLiteral(value)+asLocal)
 		}
+	}
+	if local != nil {
+		p.local = "SELECT " + strings.Join(local, ", ") + ";"
 	}
 	if err := l.exec("BEGIN READ ONLY;" + p.local); err != nil {
 		return err
 	}
-	own, err := l.texts(context.Background(), "SELECT (extract(epoch FROM current_setting('statement_timeout')::interval) * 1000)::bigint::text")
+	own, err := l.texts(context.Background(), "SELECT current_setting('statement_timeout'), current_setting('extra_float_digits')")
 	if err != nil {
 		return err
 	}
-	p.ownTimeout, _ = time.ParseDuration(own[0] + "ms")
+	if own[1] != "1" {
+		p.exactFloats = "SET LOCAL extra_float_digits=3;"
+	}
+	// A timeout that is counted in days does not parse, and is longer than any of ours.
+	p.ownTimeout, _ = time.ParseDuration(strings.TrimSuffix(own[0], "in"))
 	return l.exec("ROLLBACK")
 }
 
@@ -117,46 +142,105 @@ func (*postgres) catalog() catalog       { return postgresCatalog{} }
 func (*postgres) interrupt()             {}
 
 // begin changes nothing beyond its transaction, since behind a pooler the next one is someone else's.
+// For an agent's statement it only prepares: run may save the round trip.
 func (p *postgres) begin(within limits) error {
 	// The server's own timeout stops the statement even if Quiver has been killed.
 	timeout := within.timeout + time.Second
 	timeout = min(timeout, cmp.Or(p.ownTimeout, timeout))
-	p.offset = 0
-	p.settings = fmt.Sprintf("%sSET LOCAL statement_timeout=%d;SET LOCAL standard_conforming_strings=on;SET LOCAL extra_float_digits=3", p.local, timeout.Milliseconds())
+	p.offset, p.opening = 0, "BEGIN READ ONLY;"
 	if p.writable {
+		p.opening = "BEGIN;"
+	}
+	p.opening += p.local + "SET LOCAL statement_timeout=" + strconv.FormatInt(timeout.Milliseconds(), 10) + ";" + p.exactFloats
+	if p.writable || within.rows > 0 {
 		return nil
 	}
-	return p.exec("BEGIN READ ONLY;" + p.settings)
+	return p.open()
 }
 
-// end always rolls back. Prepared statements and a user's function's advisory locks would outlive that.
+func (p *postgres) open() error {
+	p.opened = true
+	return p.exec(p.opening + standardStrings)
+}
+
 func (p *postgres) end() error {
-	return p.exec("ROLLBACK;DEALLOCATE ALL;SELECT pg_catalog.pg_advisory_unlock_all()")
+	if !p.opened {
+		return nil
+	}
+	p.opened = false
+	return p.exec("ROLLBACK;DEALLOCATE ALL;" + unlock)
 }
 
-func (p *postgres) run(ctx context.Context, r request, out *result) error {
-	if !p.writable {
-		return p.read(ctx, r, out)
+func (p *postgres) run(ctx context.Context, r request, out *result) (err error) {
+	if p.writable {
+		return p.write(ctx, r, out)
 	}
-	if err := p.exec("BEGIN;" + p.settings); err != nil {
+	began, reused := time.Now(), p.used
+	p.used = true
+	// Text without a semicolon is one statement however it is read. Any other is prepared, so that the server refuses a second.
+	if len(r.Params) == 0 && !strings.ContainsAny(strings.TrimRight(r.SQL, "; \t\r\n"), `;\$`) {
+		err = p.readAtOnce(ctx, r, out)
+	} else if err = p.open(); err == nil {
+		err = p.runPrepared(ctx, r, out)
+	}
+	// A statement that ran for a while was ended by someone, and is not run again.
+	if err != nil && reused && isLost(err) && time.Since(began) < staleTime {
+		return errStale
+	}
+	return err
+}
+
+func fetch(out *result) string { return "FETCH " + strconv.Itoa(out.maxRows+1) + " FROM quiver" }
+
+// readAtOnce sends the whole transaction in one round trip.
+func (p *postgres) readAtOnce(ctx context.Context, r request, out *result) error {
+	before, after := p.opening, unlock+";ROLLBACK"
+	if r.Streams {
+		before, after = before+declareCursor, fetch(out)+";"+after
+	}
+	p.offset, p.opened = utf8.RuneCountInString(before), true
+	rows, err := p.Conn.(driver.QueryerContext).QueryContext(ctx, before+r.SQL+"\n;"+after, nil)
+	if err != nil {
 		return err
 	}
-	err := p.read(ctx, r, out)
-	if e, ok := errors.AsType[*pq.Error](err); ok && (e.Code == "25001" || e.Code == "2D000") {
-		// VACUUM, CREATE INDEX CONCURRENTLY and procedures that commit refuse a transaction.
-		if err := p.exec("ROLLBACK;" + strings.ReplaceAll(p.local, ", true);", ", false);")); err != nil {
+	if p.local != "" {
+		// Its row comes first.
+		for err == nil {
+			err = rows.Next(nil)
+		}
+		if errors.Is(err, io.EOF) {
+			err = rows.(driver.RowsNextResultSet).NextResultSet()
+		}
+		if err != nil {
+			_ = rows.Close()
 			return err
 		}
-		return p.read(ctx, r, out)
+	}
+	err = p.collect(rows, out, postgresEncoder)
+	p.opened = err != nil
+	return err
+}
+
+func (p *postgres) write(ctx context.Context, r request, out *result) error {
+	if err := p.exec(p.opening + standardStrings); err != nil {
+		return err
+	}
+	err := p.runPrepared(ctx, r, out)
+	if e, ok := errors.AsType[*pq.Error](err); ok && (e.Code == "25001" || e.Code == "2D000") {
+		// VACUUM, CREATE INDEX CONCURRENTLY and procedures that commit refuse a transaction.
+		if err := p.exec("ROLLBACK;" + strings.ReplaceAll(p.local, asLocal, ", false)")); err != nil {
+			return err
+		}
+		return p.runPrepared(ctx, r, out)
 	}
 	if err = cmp.Or(err, ctx.Err()); err != nil {
+		p.opened = true
 		return err
 	}
 	return p.exec("COMMIT")
 }
 
-func (p *postgres) read(ctx context.Context, r request, out *result) error {
-	// A query behind a cursor gets no parallel workers, so one that does not stream runs bare.
+func (p *postgres) runPrepared(ctx context.Context, r request, out *result) error {
 	sql, cursor := r.SQL, r.Streams && !p.writable
 	if cursor {
 		sql, p.offset = declareCursor+sql, len(declareCursor)
@@ -172,7 +256,9 @@ func (p *postgres) read(ctx context.Context, r request, out *result) error {
 	rows, err := start(ctx, statement, args, "$1, $2, ...")
 	if err == nil && cursor {
 		if err = rows.Close(); err == nil {
-			rows, err = p.Conn.(driver.QueryerContext).QueryContext(ctx, "FETCH "+strconv.Itoa(out.maxRows+1)+" FROM quiver", nil)
+			// The comment is for whoever looks at pg_stat_activity.
+			shown := strings.Join(strings.Fields(clip(r.SQL)), " ")
+			rows, err = p.Conn.(driver.QueryerContext).QueryContext(ctx, fetch(out)+" -- "+shown, nil)
 		}
 	}
 	if err != nil {

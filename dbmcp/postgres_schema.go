@@ -58,7 +58,8 @@ SELECT owner::text, kind, name, brief, detail FROM (
   SELECT c.oid AS owner, 'rows' AS kind, 0 AS place, '' AS name, '' AS detail,
     coalesce('~' || CASE WHEN c.relkind = 'p'
       THEN (SELECT sum(greatest(p.reltuples, 0))::bigint FROM pg_partition_tree(c.oid) t JOIN pg_class p ON p.oid = t.relid WHERE t.isleaf)
-      WHEN c.reltuples > 0 THEN c.reltuples::bigint ELSE pg_stat_get_live_tuples(c.oid) END, '') AS brief
+      WHEN c.reltuples > 0 THEN c.reltuples::bigint WHEN c.reltuples = 0 THEN pg_stat_get_live_tuples(c.oid)
+      ELSE nullif(pg_stat_get_live_tuples(c.oid), 0) END, '') AS brief
   FROM pg_class c WHERE c.oid = ANY ($1::oid[]) AND c.relkind IN ('r', 'p', 'm')
 UNION ALL
   SELECT a.attrelid, 'column', a.attnum, quote_ident(a.attname),

@@ -69,14 +69,15 @@ func timeEncoder(date, clock, zone bool) encoder {
 	}
 }
 
+// digits writes n with zeros before it, up to width.
 func (w *writer) digits(before string, n, width int) {
-	w.raw(before)
-	for bound := 10; width > 1; bound, width = bound*10, width-1 {
-		if n < bound {
-			w.raw("0")
-		}
+	var text [20]byte
+	at := len(text)
+	for ; n > 0 || width > 0; n, width = n/10, width-1 {
+		at--
+		text[at] = byte('0' + n%10)
 	}
-	w.out = strconv.AppendInt(w.out, int64(n), 10)
+	w.out = append(append(w.out, before...), text[at:]...)
 }
 
 func (w *writer) fraction(microseconds int) {

@@ -42,12 +42,14 @@ func (d *Database) Query(ctx context.Context, q Query) (string, error) {
 		return "", err
 	}
 	var (
-		out    = newResult(cmp.Or(q.MaxRows, defaultRows))
+		out    *result
+		rows   = min(cmp.Or(q.MaxRows, defaultRows), maxRows)
 		r      = request{Query: q}
 		writes bool
 	)
 	// How a statement is read depends on the session, so even one that writes starts on a reader.
-	err = c.call(ctx, c.reader, limits{profile.Timeout(), out.maxRows + 1}, q.SQL, func(ctx context.Context, _ *sqlx.Conn, l *link) (err error) {
+	err = c.call(ctx, c.reader, limits{profile.Timeout(), rows + 1}, q.SQL, func(ctx context.Context, _ *sqlx.Conn, l *link) (err error) {
+		out = newResult(rows)
 		if r.Statement, err = guard.Read(l.dialect(), q.SQL); err != nil {
 			return err
 		}
@@ -147,11 +149,13 @@ func (l *link) collect(rows driver.Rows, out *result, encoderOf func(typeName st
 		return rows.Close()
 	}
 	timer := time.AfterFunc(drainTime, l.stop)
-	// Next, unlike some drivers' Close, heeds the context. An error in a row that is not shown does not matter.
-	for rows.Next(values) == nil {
+	// Next, unlike some drivers' Close, heeds the context.
+	var err error
+	for err == nil {
+		err = rows.Next(values)
 	}
-	_ = rows.Close()
-	if !timer.Stop() {
+	// An error in a row that is not shown costs only the connection.
+	if closeErr := rows.Close(); !timer.Stop() || closeErr != nil || !errors.Is(err, io.EOF) {
 		l.broken.Store(true)
 	}
 	return nil

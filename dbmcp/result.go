@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/quiver/quiver/dbmcp/dsn"
 )
@@ -34,15 +35,17 @@ type result struct {
 	affected int64
 }
 
+// buffers spare a large result the cost of growing to its size.
+var buffers = sync.Pool{New: func() any { return new([]byte) }}
+
 func newResult(rows int) *result {
-	rows = min(rows, maxRows)
 	bytes := max(defaultBytes, rows*defaultBytes/defaultRows)
 	return &result{writer: writer{cellBytes: min(bytes/cellsInResult, maxCellBytes)}, maxRows: rows, maxBytes: bytes, affected: -1}
 }
 
 func (r *result) begin(names []string, encoders []encoder) {
 	r.encoders = encoders
-	r.out = append(make([]byte, 0, 1<<10), `{"columns":[`...)
+	r.out = append((*buffers.Get().(*[]byte))[:0], `{"columns":[`...)
 	header := writer{out: r.out, cellBytes: maxNameBytes}
 	for i, name := range names {
 		if i > 0 {
@@ -115,12 +118,13 @@ func (r *result) finish(target *dsn.DSN) string {
 	if r.affected >= 0 {
 		r.raw(`,"affected":` + strconv.FormatInt(r.affected, 10))
 	}
-	text := string(r.out)
+	defer buffers.Put(new(r.out))
+	text := string(append(r.out, '}'))
 	if hidden := hidePassword(text, target); hidden != text {
 		text, notes = hidden, append(notes, hiddenPassword+" stands for the profile's own password.")
 	}
 	if len(notes) > 0 {
-		return text + `,"note":"` + strings.Join(notes, " ") + `"}`
+		return text[:len(text)-1] + `,"note":"` + strings.Join(notes, " ") + `"}`
 	}
-	return text + "}"
+	return text
 }

@@ -47,7 +47,7 @@ func TestACancelledCallStopsTheStatement(t *testing.T) {
 	eachEngine(t, func(t *testing.T, engine string) {
 		f := newFixture(t, engine, "")
 		a := f.serve("--timeout", "10m")
-		for _, sql := range []string{slowSQL[engine], slowSQL[engine] + " LIMIT 1"} {
+		for _, sql := range []string{slowSQL[engine], slowSQL[engine] + " LIMIT 1", slowSQL[engine] + " /* ; */"} {
 			ctx, cancel := context.WithCancel(t.Context())
 			go a.CallTool(ctx, &mcp.CallToolParams{Name: "query", Arguments: json.RawMessage(arguments(sql))}) //nolint:errcheck // it is cancelled
 			eventually(t, "the statement started", f.sleeping)

@@ -102,6 +102,8 @@ func TestErrorsKeepTheirHintAndPosition(t *testing.T) {
 			for _, limit := range []string{"", " LIMIT 1"} {
 				holds(t, a.failure("SELECT 'é',\n nme FROM users"+limit), "42703", "POSITION: 14 (line 2), at: nme FROM", `HINT: Perhaps you meant to reference the column "users.name"`)
 			}
+			holds(t, a.failure("SELECT ';',\n nme FROM users"), "POSITION: 14 (line 2), at: nme FROM")
+			a.gives("[] [] []", "SELECT FROM users")
 			holds(t, a.failure("SELECT 1 / (3 - id) FROM users"), "division by zero")
 		}
 		a.gives("[3]", "SELECT count(*) FROM users")

@@ -56,7 +56,7 @@ type Spec struct {
 type Tool struct {
 	Spec
 	input reflect.Type
-	// Exactly one of these is set.
+	// A call goes to relay if it is set.
 	text  func(ctx context.Context, arguments json.RawMessage) (string, error)
 	relay Method
 }
@@ -91,6 +91,19 @@ func New[In any](spec Spec, handle func(ctx context.Context, in In) (string, err
 // In gives only its schema: the handler checks the arguments itself.
 func NewRelay[In any](spec Spec, handle Method) Tool {
 	return Tool{Spec: spec, input: reflect.TypeFor[In](), relay: handle}
+}
+
+// Direct returns a tool made by New whose calls go around mcp-go, which would
+// parse each request twice and scan each result three times.
+func (t Tool) Direct() Tool {
+	t.relay = func(ctx context.Context, request *host.Request) (json.RawMessage, error) {
+		text, err := t.callText(context.WithValue(ctx, requestKey{}, request))
+		if err != nil {
+			return nil, err
+		}
+		return slices.Concat([]byte(`{"content":[{"type":"text","text":`), rpc.String(text), []byte(`}]}`)), nil
+	}
+	return t
 }
 
 // Arguments returns a call's arguments without what is no argument: the nulls
