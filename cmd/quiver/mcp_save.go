@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -117,7 +118,19 @@ func (a *app) editServer(ctx context.Context, f *serverFlags, name string, comma
 		return err
 	}
 	say("Saved %s.", name)
+	if before.Origin() != server.Origin() && server.Transport != registry.Stdio {
+		sayDroppedHeaders(before, server)
+	}
 	return a.afterSave(ctx, f, before, server)
+}
+
+func sayDroppedHeaders(before, after registry.Server) {
+	kept := slices.Collect(maps.Keys(after.Headers))
+	for _, header := range slices.Sorted(maps.Keys(before.Headers)) {
+		if !slices.ContainsFunc(kept, func(other string) bool { return strings.EqualFold(other, header) }) {
+			say("Its %s header was for the old origin, and is dropped. `quiver mcp edit %s --secret %[1]s` sets one for this.", header, after.Name)
+		}
+	}
 }
 
 func (a *app) afterSave(ctx context.Context, f *serverFlags, before, server registry.Server) error {
@@ -125,6 +138,9 @@ func (a *app) afterSave(ctx context.Context, f *serverFlags, before, server regi
 		if !slices.Contains(before.References(registry.FromVault), secret) {
 			say("It takes %s from the vault.", secret)
 		}
+	}
+	if server.Cwd != "" && server.Cwd != before.Cwd && !f.set.Changed("cwd") {
+		say("It starts in %s, because an argument names a file there. --cwd '' starts it in the agent's folder.", server.Cwd)
 	}
 	if server.Enabled && (!server.StartsLike(before) || server.Pin && !before.Pin) {
 		a.listOnce(ctx, server)
@@ -158,6 +174,9 @@ func (f *serverFlags) apply(d *registry.Draft, command, secrets []string) error 
 	if d.Builtin {
 		return fault.New(fault.Invalid, "%s is built in and has no settings: it can be enabled, disabled or removed", d.Name)
 	}
+	if err := f.applyUnset(&d.Server); err != nil {
+		return err
+	}
 	if err := f.applyTarget(&d.Server, command); err != nil {
 		return err
 	}
@@ -173,14 +192,6 @@ func (f *serverFlags) apply(d *registry.Draft, command, secrets []string) error 
 	}
 	if d.Headers, err = withPairs(d.Headers, "header", f.headers); err != nil {
 		return err
-	}
-	for _, name := range f.unset {
-		size := len(d.Env) + len(d.Headers)
-		delete(d.Env, name)
-		maps.DeleteFunc(d.Headers, func(header string, _ registry.Value) bool { return strings.EqualFold(header, name) })
-		if size == len(d.Env)+len(d.Headers) {
-			return fmt.Errorf("%s has no variable or header %q", d.Name, name)
-		}
 	}
 	for i, name := range f.secrets {
 		if strings.ContainsAny(name, "=: ") {
@@ -203,6 +214,19 @@ func (f *serverFlags) apply(d *registry.Draft, command, secrets []string) error 
 	return d.Validate()
 }
 
+func (f *serverFlags) applyUnset(s *registry.Server) error {
+	s.Env, s.Headers = maps.Clone(s.Env), maps.Clone(s.Headers)
+	for _, name := range f.unset {
+		size := len(s.Env) + len(s.Headers)
+		delete(s.Env, name)
+		maps.DeleteFunc(s.Headers, func(header string, _ registry.Value) bool { return strings.EqualFold(header, name) })
+		if size == len(s.Env)+len(s.Headers) {
+			return fmt.Errorf("%s has no variable or header %q", s.Name, name)
+		}
+	}
+	return nil
+}
+
 // applyTarget sets what is run or reached. A server that changes sides drops the other side's settings.
 func (f *serverFlags) applyTarget(s *registry.Server, command []string) error {
 	switch {
@@ -217,12 +241,14 @@ func (f *serverFlags) applyTarget(s *registry.Server, command []string) error {
 			s.Args = append(s.Args, registry.Value(arg))
 		}
 	case f.set.Changed("url"):
-		if s.URL = registry.Value(f.url); s.Transport == registry.Stdio {
+		if s.SetURL(registry.Value(f.url)); s.Transport == registry.Stdio {
 			s.Transport, s.Command, s.Args, s.Cwd, s.Env = registry.HTTP, "", nil, "", nil
 		}
 	}
 	if f.set.Changed("cwd") {
 		s.Cwd = absolute(f.cwd)
+	} else if len(command) > 0 && s.Cwd == "" && slices.ContainsFunc(command[1:], namesFileHere) {
+		s.Cwd = absolute(".")
 	}
 	if f.set.Changed("sse") {
 		if s.Transport == registry.Stdio {
@@ -233,6 +259,16 @@ func (f *serverFlags) applyTarget(s *registry.Server, command []string) error {
 		}
 	}
 	return nil
+}
+
+// namesFileHere reports whether an argument needs this shell's folder, as in `node server.js`.
+// A folder such as "." is left to mean the agent's project, and a bare word may be a subcommand.
+func namesFileHere(arg string) bool {
+	if strings.HasPrefix(arg, "-") {
+		_, arg, _ = strings.Cut(arg, "=")
+	}
+	info, err := os.Stat(arg)
+	return err == nil && info.Mode().IsRegular() && strings.ContainsAny(arg, "./") && !filepath.IsAbs(arg)
 }
 
 // absolute pins a path to this shell's folder: agents start servers in other ones.

@@ -68,10 +68,12 @@ func (s *Store) RecordFirst(ctx context.Context, server string, tools *catalog.L
 	})
 }
 
-// ForgetPins makes a server's next list its first.
-func (s *Store) ForgetPins(ctx context.Context, server string) error {
+// ForgetPins follows an edit that voids a server's record. A local server that gains a pin is held to its next list.
+// For any other every tool counts as new, so that moving a server away and back is no way round a review.
+func (s *Store) ForgetPins(ctx context.Context, before, after registry.Server) error {
+	afresh := !before.Pinned() && after.Transport == registry.Stdio
 	return s.registry.Write(ctx, func(tx *sqlx.Tx) error {
-		_, err := tx.ExecContext(ctx, `DELETE FROM pins WHERE server = ?`, server)
+		_, err := tx.ExecContext(ctx, `DELETE FROM pins WHERE server = ? AND (? OR tool != '')`, before.Name, afresh)
 		return err
 	})
 }

@@ -37,7 +37,9 @@ func (d *Draft) SetSecret(key, value string) {
 	if *values == nil {
 		*values = map[string]Value{}
 	}
-	delete(*values, key)
+	maps.DeleteFunc(*values, func(name string, _ Value) bool {
+		return name == key || d.Transport != Stdio && strings.EqualFold(name, key)
+	})
 	(*values)[key] = Join(d.keep(key, value))
 }
 

@@ -92,6 +92,15 @@ func (s Server) Origin() string {
 	return string(s.URL)
 }
 
+// SetURL drops the headers that refer to a secret or a variable if the origin changes: they were meant for the old one.
+func (s *Server) SetURL(address Value) {
+	old := s.Origin()
+	if s.URL = address; s.Origin() != old {
+		s.Headers = maps.Clone(s.Headers)
+		maps.DeleteFunc(s.Headers, func(_ string, value Value) bool { return value.refers() })
+	}
+}
+
 // Timeouts bound the steps of using a server. Zero means the default.
 type Timeouts struct {
 	Start time.Duration `json:"start_ns,omitempty"`
@@ -223,7 +232,7 @@ func (s Server) remoteProblem() string {
 		return "a remote server takes no command, folder or variables"
 	}
 	// A URL with references can be judged only when they are resolved.
-	if parts := s.URL.Parts(); !slices.ContainsFunc(parts, func(p Part) bool { return p.Source != FromText }) {
+	if !s.URL.refers() {
 		if u, err := url.Parse(string(s.URL)); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
 			return "its URL must start with http:// or https:// and name a host"
 		}

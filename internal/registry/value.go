@@ -2,6 +2,7 @@ package registry
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 )
@@ -62,6 +63,10 @@ func Join(parts ...Part) Value {
 		out, text = out+"}", ""
 	}
 	return out + Literal(text)
+}
+
+func (v Value) refers() bool {
+	return slices.ContainsFunc(v.Parts(), func(p Part) bool { return p.Source != FromText })
 }
 
 // Parts splits v into references and the plain text between them.

@@ -149,7 +149,7 @@ func (h *Hub) Edited(ctx context.Context, before, after registry.Server) error {
 	} else if after.Pinned() && (!before.Pinned() || before.Origin() != after.Origin()) {
 		// Pinning holds a server to what it has now, and a review held for the old origin only.
 		h.Cache().Remove(before.Name)
-		if err := h.Policy.ForgetPins(ctx, before.Name); err != nil {
+		if err := h.Policy.ForgetPins(ctx, before, after); err != nil {
 			return err
 		}
 	}
