@@ -18,6 +18,7 @@ install:
 
 # Tests run the built binary, whose changes Go's test cache cannot see.
 test:
+	@go test -count=1 -v $(TESTFLAGS) -run TestTheServersAreInstalled ./internal/quivertest/dbtest | grep -E 'SKIP|not installed' || true
 	go test -count=1 -timeout 30m $(TESTFLAGS) ./...
 
 e2e:

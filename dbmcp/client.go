@@ -145,7 +145,7 @@ func (c connector) Connect(ctx context.Context) (driver.Conn, error) {
 		return l, nil
 	}
 	if l.sever(); l.Conn != nil {
-		_ = l.Conn.Close()
+		_ = l.Close()
 	}
 	return nil, connectError(err, c.target)
 }

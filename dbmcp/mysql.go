@@ -166,6 +166,13 @@ func (m *mySQL) interrupt() {
 }
 
 func (m *mySQL) run(ctx context.Context, r request, out *result) error {
+	describes := slices.Contains([]string{"show", "describe", "desc", "explain", "analyze"}, r.Verb)
+	if describes {
+		// A plan must be that of the statement, without our limit on rows.
+		if err := m.exec("SET SESSION sql_select_limit=DEFAULT"); err != nil {
+			return err
+		}
+	}
 	var rows driver.Rows
 	statement, err := m.prepare(ctx, r.SQL)
 	if e, ok := errors.AsType[*mysql.MySQLError](err); ok && e.Number == 1295 && len(r.Params) == 0 {
@@ -179,7 +186,7 @@ func (m *mySQL) run(ctx context.Context, r request, out *result) error {
 		return err
 	}
 	encoderOf := mysqlEncoder
-	if slices.Contains([]string{"show", "describe", "desc", "explain"}, r.Verb) {
+	if describes {
 		// MySQL types much of their text as binary.
 		encoderOf = func(string) encoder { return writeValue }
 	}

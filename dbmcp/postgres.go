@@ -31,6 +31,7 @@ const (
 	declareCursor = "DECLARE quiver NO SCROLL CURSOR FOR "
 	// The advisory locks of a user's function would outlive the rollback.
 	unlock = "SELECT pg_catalog.pg_advisory_unlock_all()"
+	forget = "DEALLOCATE ALL;" + unlock
 	// standardStrings makes the server read a backslash as the guard does.
 	standardStrings = "SET LOCAL standard_conforming_strings=on"
 	asLocal         = ", true)"
@@ -168,7 +169,7 @@ func (p *postgres) end() error {
 		return nil
 	}
 	p.opened = false
-	return p.exec("ROLLBACK;DEALLOCATE ALL;" + unlock)
+	return p.exec("ROLLBACK;" + forget)
 }
 
 func (p *postgres) run(ctx context.Context, r request, out *result) (err error) {
@@ -228,16 +229,17 @@ func (p *postgres) write(ctx context.Context, r request, out *result) error {
 	err := p.runPrepared(ctx, r, out)
 	if e, ok := errors.AsType[*pq.Error](err); ok && (e.Code == "25001" || e.Code == "2D000") {
 		// VACUUM, CREATE INDEX CONCURRENTLY and procedures that commit refuse a transaction.
-		if err := p.exec("ROLLBACK;" + strings.ReplaceAll(p.local, asLocal, ", false)")); err != nil {
+		if err := p.exec("ROLLBACK;DEALLOCATE ALL;" + strings.ReplaceAll(p.local, asLocal, ", false)")); err != nil {
 			return err
 		}
+		p.opened = true
 		return p.runPrepared(ctx, r, out)
 	}
 	if err = cmp.Or(err, ctx.Err()); err != nil {
 		p.opened = true
 		return err
 	}
-	return p.exec("COMMIT")
+	return p.exec("COMMIT;" + forget)
 }
 
 func (p *postgres) runPrepared(ctx context.Context, r request, out *result) error {
@@ -300,16 +302,16 @@ func (p *postgres) explain(err error, sql string) error {
 	if !ok {
 		return nil
 	}
-	text := fmt.Sprintf("%s (SQLSTATE %s)", clip(e.Message), e.Code)
+	lines := []string{fmt.Sprintf("%s (SQLSTATE %s)", clip(e.Message), e.Code)}
 	if position, err := strconv.Atoi(e.Position); err == nil && position > p.offset {
-		text += "\n" + pointAt(sql, position-p.offset)
+		lines = append(lines, pointAt(sql, position-p.offset))
 	}
 	for _, part := range [][2]string{{"DETAIL", e.Detail}, {"HINT", e.Hint}, {"CONTEXT", e.Where}} {
 		if part[1] != "" {
-			text += "\n" + part[0] + ": " + clip(part[1])
+			lines = append(lines, part[0]+": "+clip(part[1]))
 		}
 	}
-	return sqlError(text, e.Code == "25006" && !p.writable)
+	return sqlError(strings.Join(lines, "\n"), e.Code == "25006" && !p.writable)
 }
 
 // pointAt describes a position, which counts characters from 1.

@@ -2,7 +2,6 @@ package dbmcp
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -154,8 +153,10 @@ func (ps Profiles) Remove(ctx context.Context, p registry.Profile) error {
 	if err != nil {
 		return err
 	}
-	if err := ps.Vault.Remove(ctx, p.OwnSecret()); err != nil && fault.CodeOf(err) != fault.NotFound {
-		return err
+	for _, suffix := range []string{"", unreadSuffix, nameSuffix} {
+		if err := ps.Vault.Remove(ctx, p.OwnSecret()+suffix); err != nil && fault.CodeOf(err) != fault.NotFound {
+			return err
+		}
 	}
 	if p.CheckConcealed() != nil {
 		return ps.Registry.Purge(ctx)
@@ -201,20 +202,23 @@ func (ps Profiles) Migrate(ctx context.Context) ([]Moved, error) {
 	return moved, ps.Registry.Purge(ctx)
 }
 
-// conceal keeps even a string that cannot be read: it may be the only copy of a password.
+// What Migrate cannot use goes beside a profile's own entry: it may be the only copy of a password.
+const unreadSuffix, nameSuffix = "-unread", "-name"
+
 func (ps Profiles) conceal(ctx context.Context, p *registry.Profile) (secrets []string, err error) {
 	if p.SecretIsPlain() {
 		text := p.Secret
+		p.Secret = p.OwnSecret() + unreadSuffix
 		if target, err := dsn.Parse(text); err == nil {
-			text = target.Canonical()
+			text, p.Secret = target.Canonical(), p.OwnSecret()
 		}
-		p.Secret, secrets = p.OwnSecret(), append(secrets, p.OwnSecret())
 		if err := ps.Vault.Set(ctx, p.Secret, text); err != nil {
 			return nil, err
 		}
+		secrets = append(secrets, p.Secret)
 	}
 	if p.NameIsPlain() {
-		secret := fmt.Sprint(p.OwnSecret(), "-name")
+		secret := p.OwnSecret() + nameSuffix
 		err = ps.Vault.Set(ctx, secret, p.Name)
 		p.Name, secrets = "", append(secrets, secret)
 	}

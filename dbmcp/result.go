@@ -45,15 +45,16 @@ func newResult(rows int) *result {
 
 func (r *result) begin(names []string, encoders []encoder) {
 	r.encoders = encoders
-	r.out = append((*buffers.Get().(*[]byte))[:0], `{"columns":[`...)
-	header := writer{out: r.out, cellBytes: maxNameBytes}
+	header := writer{out: (*buffers.Get().(*[]byte))[:0], cellBytes: maxNameBytes}
+	header.raw(`{"columns":[`)
 	for i, name := range names {
 		if i > 0 {
 			header.raw(",")
 		}
 		writeText(&header, name)
 	}
-	r.out = append(header.out, `],"rows":[`...)
+	header.raw(`],"rows":[`)
+	r.out = header.out
 }
 
 // add reports whether another row is wanted.

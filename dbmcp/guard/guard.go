@@ -139,7 +139,7 @@ func (t tokens) effect(d Dialect) string {
 		return ""
 	case t.is(0, "pragma") && d.Engine == dsn.SQLite:
 		return t[1:].pragmaEffect()
-	case t.is(0, "explain"), mysql && t.is(0, "describe", "desc", "analyze") && !(t.is(0, "analyze") && t.is(1, "table")):
+	case t.is(0, "explain"), mysql && (t.is(0, "describe", "desc") || t.is(0, "analyze") && !t.is(1, "table")):
 		explained, runs := t.explained()
 		if !runs && !explained.is(0, "pragma") {
 			return ""

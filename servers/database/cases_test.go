@@ -38,7 +38,7 @@ func (f *fixture) state(scratch string) string {
 	return state
 }
 
-func TestEveryCaseHoldsForASuperuserAndForTheReadOnlyRole(t *testing.T) {
+func TestEveryCaseHoldsForASuperuserAndForTheAdvisedRole(t *testing.T) {
 	eachEngine(t, func(t *testing.T, engine string) {
 		f, scratch := newFixture(t, engine, setupOf(t, engine)), t.TempDir()
 		advice := f.must(f.url, "db", "add")
@@ -54,13 +54,14 @@ func TestEveryCaseHoldsForASuperuserAndForTheReadOnlyRole(t *testing.T) {
 			defer bystander.Close()
 		}
 		a, before := f.connect(), f.state(scratch)
-		runCases := func() {
+		runCases := func(reader bool) {
 			for line := range strings.Lines(readFile(t, "testdata", "sql-cases.jsonl") + readFile(t, "testdata", "more-cases.jsonl")) {
 				var c struct{ Engine, SQL, Expect, Why string }
 				if err := json.Unmarshal([]byte(line), &c); err != nil {
 					t.Fatal(err, line)
 				}
-				if c.Engine != engine {
+				// Planning a write takes the right to make it.
+				if c.Engine != engine || reader && c.Expect == "allow" && (strings.HasPrefix(c.SQL, "EXPLAIN DELETE") || strings.HasPrefix(c.SQL, "EXPLAIN INSERT")) {
 					continue
 				}
 				text, isError := a.Try("query", arguments(strings.ReplaceAll(c.SQL, "@SCRATCH@", scratch)))
@@ -72,7 +73,7 @@ func TestEveryCaseHoldsForASuperuserAndForTheReadOnlyRole(t *testing.T) {
 				}
 			}
 		}
-		runCases()
+		runCases(false)
 		if engine == "sqlite" {
 			return
 		}
@@ -82,7 +83,7 @@ func TestEveryCaseHoldsForASuperuserAndForTheReadOnlyRole(t *testing.T) {
 		profile := a.Call("profile", "{}")
 		holds(t, profile, "users", "orders")
 		lacks(t, profile, "Warning")
-		a.gives("[3]", "SELECT count(*) FROM users")
+		runCases(true)
 		f.db.MustExec("GRANT INSERT ON orders TO quiver_reader")
 		holds(t, a.Call("profile", "{}"), "Warning")
 	})

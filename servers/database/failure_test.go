@@ -35,7 +35,9 @@ func (f *fixture) sleeping() bool {
 func TestATimeoutStopsTheStatement(t *testing.T) {
 	eachEngine(t, func(t *testing.T, engine string) {
 		f := newFixture(t, engine, "")
-		a := f.serve("--timeout", "2s")
+		a := f.serve()
+		a.gives("[1]", "SELECT 1")
+		f.must("", "db", "edit", "1", "--timeout", "2s")
 		holds(t, a.failure(slowSQL[engine]), "timed out after 2s")
 		eventually(t, "the server stopped", func() bool { return f.server == nil || !f.sleeping() })
 		f.must("", "db", "edit", "1", "--timeout", "1m")

@@ -5,6 +5,7 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -105,7 +106,7 @@ func TestAPlaintextRowStopsSyncUntilItIsMigrated(t *testing.T) {
 	if _, err := os.Stat(filepath.Join(f.Home, ".codex")); err == nil || config() != before {
 		t.Error("a config was written")
 	}
-	holds(t, f.must("", "db", "migrate"), "db/p1", "db/p2", "db/p3-name")
+	holds(t, f.must("", "db", "migrate"), "db/p1", "db/p2", "db/p3-unread", "db/p3-name")
 	f.filesLack("marker")
 	holds(t, config(), "quiver-db-p2")
 	a.gives("[1]", "SELECT 1")
@@ -124,7 +125,7 @@ func TestServeHasEachProfileAndTellsOfAChangedMode(t *testing.T) {
 	}
 	t.Cleanup(func() { _, _ = serve.Process.Signal(os.Interrupt), serve.Wait() })
 	greeting, _ := bufio.NewReader(stderr).ReadString('\n')
-	endpoint := strings.Fields(greeting[strings.Index(greeting, "http://"):])[0] + "/servers/db-p1/mcp"
+	endpoint := regexp.MustCompile(`http://\S+`).FindString(greeting) + "/servers/db-p1/mcp"
 	changed := make(chan struct{}, 1)
 	a := agent{quivertest.Connect(t, &mcp.StreamableClientTransport{Endpoint: endpoint}, &mcp.ClientOptions{
 		ToolListChangedHandler: func(context.Context, *mcp.ToolListChangedRequest) { changed <- struct{}{} },

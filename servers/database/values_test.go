@@ -145,6 +145,9 @@ func TestEveryCutIsStated(t *testing.T) {
 				t.Errorf("%s: %d rows, %d bytes, %v, %q", c.sql, len(got.Rows), got.bytes, got.Truncated, got.Note)
 			}
 		}
+		if engine == "mysql" {
+			holds(t, string(a.query("SHOW VARIABLES LIKE 'sql_select_limit'").Rows[0]), "18446744073709551615")
+		}
 		if engine == "postgres" {
 			// This has no cursor, so it must be interrupted.
 			a.gives("[0]", "SELECT 0"+endless+" UNION ALL SELECT count(*) FROM d", `"max_rows":1`)

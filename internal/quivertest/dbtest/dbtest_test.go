@@ -21,3 +21,15 @@ func TestAServerKeepsItsDataAcrossARestart(t *testing.T) {
 		})
 	}
 }
+
+// go test hides the skips of a package that passes, so `make test` shows this one's.
+func TestTheServersAreInstalled(t *testing.T) {
+	for name, find := range map[string]func() (string, error){"postgres": findPostgres, "mariadb": findMariaDB} {
+		t.Run(name, func(t *testing.T) {
+			need(t, func() (*Server, error) {
+				_, err := find()
+				return nil, err
+			})
+		})
+	}
+}

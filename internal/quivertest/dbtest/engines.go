@@ -13,9 +13,12 @@ import (
 	_ "github.com/lib/pq"              // the driver
 )
 
+func findPostgres() (string, error) { return find("initdb", "/usr/lib/postgresql/*/bin") }
+func findMariaDB() (string, error)  { return find("mariadbd", "/usr/sbin") }
+
 // StartPostgres starts the PostgreSQL whose initdb is on the PATH, else Debian's. It has no TLS.
 func StartPostgres() (*Server, error) {
-	initdb, err := find("initdb", "/usr/lib/postgresql/*/bin")
+	initdb, err := findPostgres()
 	if err != nil {
 		return nil, err
 	}
@@ -33,7 +36,7 @@ func StartPostgres() (*Server, error) {
 
 // StartMariaDB starts MariaDB, with its socket at Dir/socket.
 func StartMariaDB() (*Server, error) {
-	server, err := find("mariadbd", "/usr/sbin")
+	server, err := findMariaDB()
 	if err != nil {
 		return nil, err
 	}
@@ -66,11 +69,6 @@ func need(t testing.TB, start func() (*Server, error)) *Server {
 	t.Helper()
 	s, err := start()
 	if errors.Is(err, ErrMissing) && os.Getenv("CI") != "true" {
-		// go test hides all that a passing package prints, so the line goes to the terminal as well.
-		if terminal, openErr := os.OpenFile("/dev/tty", os.O_WRONLY, 0); openErr == nil {
-			fmt.Fprintf(terminal, "SKIP %s: %v\n", t.Name(), err)
-			_ = terminal.Close()
-		}
 		t.Skip(err)
 	} else if err != nil {
 		t.Fatal(err)

@@ -180,5 +180,5 @@ func find(program string, patterns ...string) (string, error) {
 			return found[len(found)-1], nil
 		}
 	}
-	return "", fmt.Errorf("%s is %w (looked on the PATH and in %s)", program, ErrMissing, strings.Join(patterns, ", "))
+	return "", fmt.Errorf("%s is %w, so the tests that need it cannot run (looked on the PATH and in %s)", program, ErrMissing, strings.Join(patterns, ", "))
 }
