@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/quiver/quiver/internal/home"
+	"github.com/quiver/quiver/internal/policy"
 	"github.com/quiver/quiver/internal/quivertest"
 	"github.com/quiver/quiver/internal/registry"
 	"github.com/quiver/quiver/internal/rpc"
@@ -50,6 +51,7 @@ func newWorld(t testing.TB) world {
 	h := must(home.Open(""))
 	changes := must(h.Changes())
 	m := &Manager{Home: h, Registry: must(registry.Open(t.Context(), h, changes)), Vault: vault.New(h, changes)}
+	m.Policy = policy.NewStore(m.Registry, changes)
 	t.Cleanup(func() { _, _ = m.Registry.Close(), m.Vault.Close() })
 	return world{m, t, t.Context()}
 }
