@@ -20,6 +20,7 @@ func mcpCommand(a *app) *cobra.Command {
 		editCommand(a),
 		importCommand(a),
 		syncCommand(a),
+		restoreConfigCommand(a),
 		toolsCommand(a),
 		authCommand(a),
 		reviewCommand(a),

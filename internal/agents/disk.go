@@ -6,7 +6,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -20,8 +19,6 @@ import (
 const (
 	// staleLock is how long Claude Code lets a lock stand untouched before it takes it.
 	staleLock = 10 * time.Second
-	// recentBackups of a file are kept, besides the first.
-	recentBackups = 5
 )
 
 var errRaced = fault.New(fault.Conflict, "its config keeps changing: close the agent, and run `quiver mcp sync`")
@@ -68,8 +65,10 @@ func realPath(path string) string {
 	return path
 }
 
-// save replaces the file, unless it changed since it was read.
-func (f *file) save(ctx context.Context) error {
+func (f *file) save(ctx context.Context) error { return f.replace(ctx, f.Text()) }
+
+// replace writes the file, unless it changed since it was read.
+func (f *file) replace(ctx context.Context, text string) error {
 	if err := os.MkdirAll(filepath.Dir(f.path), 0o700); err != nil {
 		return err
 	}
@@ -88,7 +87,7 @@ func (f *file) save(ctx context.Context) error {
 		owner := info.Sys().(*syscall.Stat_t)
 		_ = pending.Chown(int(owner.Uid), int(owner.Gid)) // matters, and is allowed, under sudo
 	}
-	if _, err := pending.WriteString(f.Text()); err != nil {
+	if _, err := pending.WriteString(text); err != nil {
 		return err
 	}
 	// Most agents take no lock, so the slow part comes before the last look.
@@ -109,41 +108,6 @@ func (f *file) save(ctx context.Context) error {
 		return err
 	}
 	return home.SyncDir(filepath.Dir(target))
-}
-
-// backUp keeps a file's text under backups/, in the vault if it may hold a secret, and says where.
-func (m *Manager) backUp(ctx context.Context, c *config, f *file) (where string, err error) {
-	prefix := "backups/" + c.dialect.name + "/" + strings.TrimPrefix(filepath.Base(f.path), ".") + "@"
-	name := prefix + time.Now().UTC().Format("20060102T150405.000000")
-	if len(c.secrets()) > 0 || holdsSecret(f.before) {
-		if err := m.Vault.Set(ctx, name, f.before); err != nil {
-			return "", err
-		}
-		entries, err := m.Vault.List(ctx)
-		var names []string
-		for _, entry := range entries {
-			names = append(names, entry.Name)
-		}
-		for _, old := range outdated(names, prefix) {
-			_ = m.Vault.Remove(ctx, old) // the next backup tries again
-		}
-		return name + " in the vault", err
-	}
-	if err := home.WriteFile(m.Home.Path(name), []byte(f.before)); err != nil {
-		return "", err
-	}
-	for _, old := range outdated(filesIn(filepath.Dir(m.Home.Path(name)), ""), m.Home.Path(prefix)) {
-		_ = os.Remove(old)
-	}
-	return short(m.Home.Path(name)), nil
-}
-
-func outdated(sorted []string, prefix string) []string {
-	backups := slices.DeleteFunc(sorted, func(name string) bool { return !strings.HasPrefix(name, prefix) })
-	if len(backups) <= 1+recentBackups {
-		return nil
-	}
-	return backups[1 : len(backups)-recentBackups]
 }
 
 // filesIn returns the paths in dir that end in suffix, in order.

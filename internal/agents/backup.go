@@ -1,0 +1,134 @@
+package agents
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/quiver/quiver/internal/fault"
+	"github.com/quiver/quiver/internal/home"
+	"github.com/quiver/quiver/internal/vault"
+)
+
+const (
+	// recentBackups of a file are kept, besides the first.
+	recentBackups = 5
+	backupStamp   = "20060102T150405.000000"
+)
+
+// Backup is a copy of an agent's config from before a write.
+type Backup struct {
+	// Name is its path below the home, or its name in the vault.
+	Name string `json:"name"`
+	// File is the config, as its owner would write its path.
+	File    string    `json:"file"`
+	Made    time.Time `json:"made"`
+	InVault bool      `json:"in_vault"`
+
+	dialect *dialect
+	path    string
+}
+
+func backupPrefix(d *dialect, path string) string {
+	return "backups/" + d.name + "/" + strings.TrimPrefix(filepath.Base(path), ".") + "@"
+}
+
+// backUp keeps a file's text under backups/, in the vault if it may hold a secret, and says where.
+func (m *Manager) backUp(ctx context.Context, c *config, f *file) (where string, err error) {
+	return m.keep(ctx, c.dialect, f, len(c.secrets()) > 0 || holdsSecret(f.before))
+}
+
+func (m *Manager) keep(ctx context.Context, d *dialect, f *file, secret bool) (where string, err error) {
+	prefix := backupPrefix(d, f.path)
+	name := prefix + time.Now().UTC().Format(backupStamp)
+	if secret {
+		if err := m.Vault.Set(ctx, name, f.before); err != nil {
+			return "", err
+		}
+		entries, err := m.Vault.List(ctx)
+		var names []string
+		for _, entry := range entries {
+			names = append(names, entry.Name)
+		}
+		for _, old := range outdated(names, prefix) {
+			_ = m.Vault.Remove(ctx, old) // the next backup tries again
+		}
+		return name + " in the vault", err
+	}
+	if err := home.WriteFile(m.Home.Path(name), []byte(f.before)); err != nil {
+		return "", err
+	}
+	for _, old := range outdated(filesIn(filepath.Dir(m.Home.Path(name)), ""), m.Home.Path(prefix)) {
+		_ = os.Remove(old)
+	}
+	return short(m.Home.Path(name)), nil
+}
+
+func outdated(sorted []string, prefix string) []string {
+	backups := slices.DeleteFunc(sorted, func(name string) bool { return !strings.HasPrefix(name, prefix) })
+	if len(backups) <= 1+recentBackups {
+		return nil
+	}
+	return backups[1 : len(backups)-recentBackups]
+}
+
+// Backups lists the backups of each config, oldest first.
+func (m *Manager) Backups(ctx context.Context) ([]Backup, error) {
+	entries, err := m.Vault.List(ctx)
+	if err != nil {
+		return nil, err
+	}
+	backups := []Backup{}
+	for _, d := range dialects {
+		var names []string
+		for _, entry := range entries {
+			names = append(names, entry.Name)
+		}
+		for _, path := range filesIn(m.Home.Path("backups", d.name), "") {
+			names = append(names, "backups/"+d.name+"/"+filepath.Base(path))
+		}
+		slices.Sort(names)
+		for _, path := range d.files() {
+			for _, name := range names {
+				stamp, ok := strings.CutPrefix(name, backupPrefix(d, path))
+				if made, err := time.Parse(backupStamp, stamp); ok && err == nil {
+					inVault := slices.ContainsFunc(entries, func(e vault.Entry) bool { return e.Name == name })
+					backups = append(backups, Backup{Name: name, File: short(path), Made: made, InVault: inVault, dialect: d, path: path})
+				}
+			}
+		}
+	}
+	return backups, nil
+}
+
+// Restore puts a backup in its config's place, and says where it has kept what was there, if anything was.
+func (m *Manager) Restore(ctx context.Context, b Backup) (kept string, err error) {
+	unlock, err := m.lock(ctx)
+	if err != nil {
+		return "", err
+	}
+	defer unlock()
+	text, found := "", true
+	if b.InVault {
+		text, err = m.Vault.Get(ctx, b.Name)
+	} else {
+		text, found, err = readText(m.Home.Path(b.Name))
+	}
+	if err != nil {
+		return "", err
+	} else if !found {
+		return "", fault.New(fault.NotFound, "%s is gone", b.Name)
+	}
+	f := &file{path: b.path}
+	if f.before, f.existed, err = readText(b.path); err == nil && f.existed {
+		// It may not parse, so its secrets cannot be looked for.
+		kept, err = m.keep(ctx, b.dialect, f, true)
+	}
+	if err != nil {
+		return "", err
+	}
+	return kept, f.replace(ctx, text)
+}
