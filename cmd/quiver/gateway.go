@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -57,8 +58,10 @@ func proxyCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "proxy-mcp NAME", Short: "One registered server, with its secrets supplied", Args: takes(1, 1),
 		RunE: a.run(func(ctx context.Context, args []string) error {
-			if _, err := a.registry.Server(ctx, args[0]); err != nil {
+			if server, err := a.registry.Server(ctx, args[0]); err != nil {
 				return err
+			} else if server.Builtin {
+				return fmt.Errorf("%s is built in, and needs no proxy: run `%s`", server.Name, target(server))
 			}
 			return transport.serve(ctx, a, proxy.New(a.hub(options.agent), args[0], upstream.Options{Stderr: os.Stderr}))
 		}),

@@ -10,6 +10,7 @@ import (
 
 	"github.com/quiver/quiver/internal/policy"
 	"github.com/quiver/quiver/internal/registry"
+	"github.com/quiver/quiver/internal/upstream/catalog"
 )
 
 func ruleCommand(a *app) *cobra.Command {
@@ -83,11 +84,34 @@ func (a *app) setRule(ctx context.Context, rules policy.Rules, rule policy.Rule)
 	servers = slices.DeleteFunc(servers, func(s registry.Server) bool { return s.Builtin || !rule.Concerns(s.Name) })
 	if len(servers) == 0 {
 		say("No registered server has tools of that name yet. Rules do not apply to Quiver's own servers.")
+	} else {
+		a.sayUnmatched(rule, servers)
 	}
 	for _, server := range servers {
 		a.sayHeld(ctx, server.Name)
 	}
 	return a.syncAll(ctx)
+}
+
+// sayUnmatched tells of a slip in a pattern, which would leave a tool open that the owner takes for blocked.
+func (a *app) sayUnmatched(rule policy.Rule, servers []registry.Server) {
+	var sources []catalog.Source
+	for _, server := range servers {
+		cached := a.hub("").Cache().Load(server.Name, nil)
+		if cached == nil || cached.Problem != "" {
+			return
+		}
+		tools := cached.Lists[catalog.Tools]
+		if slices.ContainsFunc(tools.Items, func(tool *catalog.Item) bool { return rule.Matches(catalog.FullName(server.Name, tool.Name)) }) {
+			return
+		}
+		sources = append(sources, catalog.Source{Server: server.Name, List: tools})
+	}
+	hint := "`quiver mcp tools " + servers[0].Name + "` lists the names."
+	if nearest, found := catalog.Nearest(sources, rule.Pattern, func(catalog.Tool) bool { return true }); found {
+		hint = "Did you mean " + visible(catalog.FullName(nearest.Server, nearest.Name)) + "?"
+	}
+	say("No tool has that name now, so the rule changes nothing yet. %s", hint)
 }
 
 func (a *app) removeRule(ctx context.Context, rules policy.Rules, wanted policy.Rule) error {

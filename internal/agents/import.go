@@ -178,7 +178,14 @@ func (f *Found) leave(why string) {
 func (im *importer) consider(ctx context.Context, c *config, key string, off bool) (*Found, error) {
 	entry := c.slots[key].merged()
 	server, needs := c.dialect.readServer(entry)
-	if !defines(entry) || strings.HasPrefix(key, registry.ReservedPrefix) || len(server.Args) > 0 && (server.Args[0] == "proxy-mcp" || server.Args[0] == "lazy-mcp") {
+	if strings.HasPrefix(key, registry.ReservedPrefix) || len(server.Args) > 0 && (server.Args[0] == "proxy-mcp" || server.Args[0] == "lazy-mcp") {
+		return nil, nil
+	}
+	if !defines(entry) {
+		// Without any of these it only adjusts a server that is defined elsewhere.
+		if len(only(entry, launchFields)) > 0 {
+			im.Found = append(im.Found, &Found{Key: key, File: short(c.slots[key][0].file.path), Outcome: Left, Notes: []string{"it has no command or url"}})
+		}
 		return nil, nil
 	}
 	server.Name, server.Enabled = serverName(key), server.Enabled && !off

@@ -59,6 +59,9 @@ func (r Rule) Concerns(server string) bool {
 	return overlap(r.Pattern, server+"_*")
 }
 
+// Matches reports whether the rule's pattern covers a SERVER_TOOL.
+func (r Rule) Matches(name string) bool { return matches(r.Pattern, name, false) }
+
 // Rules are in the order in which they were made, which decides nothing.
 type Rules []Rule
 
@@ -79,7 +82,7 @@ func (rules Rules) matching(agent, name string) Rules {
 	var own, general Rules
 	for _, rule := range rules {
 		switch {
-		case rule.Agent != "" && rule.Agent != agent || !matches(rule.Pattern, name, false):
+		case rule.Agent != "" && rule.Agent != agent || !rule.Matches(name):
 		case rule.Agent != "":
 			own = append(own, rule)
 		default:

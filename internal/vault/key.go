@@ -31,14 +31,18 @@ func (v *Vault) keyFile() string { return v.home.Path("vault.key") }
 
 // NeedsVariable reports whether there are secrets that only $QUIVER_VAULT_KEY can open.
 func (v *Vault) NeedsVariable(ctx context.Context) bool {
-	if _, err := os.Stat(v.keyFile()); err == nil {
-		return false
-	}
 	if _, err := os.Stat(v.home.Path("secrets.db")); err != nil {
 		return false
 	}
-	entries, _ := v.List(ctx)
-	return len(entries) > 0
+	if entries, _ := v.List(ctx); len(entries) == 0 {
+		return false
+	}
+	// A key file may be left from before the variable was used.
+	err := v.exclusively(ctx, func() error {
+		_, err := v.currentKey(ctx)
+		return err
+	})
+	return v.home.VaultKey != "" || fault.CodeOf(err) == fault.Denied
 }
 
 func random(n int) []byte {
