@@ -151,6 +151,10 @@ func readSecrets(ctx context.Context, labels ...string) ([]string, error) {
 		if values[i] = strings.TrimRight(value, "\r\n"); values[i] == "" {
 			return nil, fmt.Errorf("no value for %s: type it at the prompt, or pipe it to stdin", label)
 		}
+		// Usually a slip in copying, but a password may be so, and nothing shows it later.
+		if strings.TrimSpace(values[i]) != values[i] {
+			say("The value for %s starts or ends with white space, which is kept.", label)
+		}
 	}
 	return values, nil
 }

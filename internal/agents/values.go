@@ -117,6 +117,12 @@ func (d *dialect) readServer(entry rpc.Object) (registry.Server, []string) {
 		}
 	} else {
 		s.URL, s.Headers = r.value(rpc.String(address(entry))), r.values(entry.Object("headers"), entry.Object("http_headers"))
+		// Quiver could not sign these requests, for other agents or once it stands in between.
+		for _, field := range []string{"headersHelper", "http_headers_helper", "authProviderType"} {
+			if text := entry.Text(field); text != "" && text != "dynamic_discovery" {
+				r.needs = append(r.needs, "the credentials from its "+field)
+			}
+		}
 		// Agents that try both transports need no type, but Quiver does.
 		kind, path := entry.Text("type")+entry.Text("transport"), strings.Split(address(entry), "?")[0]
 		if kind == "sse" || (kind == "" || kind == "remote") && !has(entry, "httpUrl") && strings.HasSuffix(strings.TrimSuffix(path, "/"), "/sse") {

@@ -66,6 +66,10 @@ func (d *Document) decode() error {
 	err := toml.Unmarshal([]byte(d.text), &d.values)
 	if e, ok := errors.AsType[*toml.DecodeError](err); ok {
 		line, _ := e.Position()
+		// The parser names the first byte of a character, which for this one reads as "Â".
+		if lines := strings.SplitN(d.text, "\n", line+1); strings.Contains(e.Error(), "U+00C2") && strings.Contains(lines[min(line, len(lines))-1], "\u00a0") {
+			return fmt.Errorf("line %d: a no-break space, as copied from a web page, stands where a plain one must", line)
+		}
 		return fmt.Errorf("line %d: %s", line, strings.TrimPrefix(e.Error(), "toml: "))
 	}
 	return err

@@ -101,3 +101,9 @@ func FuzzEditsTouchOnlyTheirKey(f *testing.F) {
 		}
 	})
 }
+
+func TestNoBreakSpaceIsNamed(t *testing.T) {
+	if _, err := Parse("a = 1\nb =\u00a02\n", Markers{}); err == nil || !strings.Contains(err.Error(), "line 2: a no-break space") {
+		t.Errorf("got %v", err)
+	}
+}
