@@ -1,6 +1,8 @@
 LINT_VERSION := v2.15.0
 LINT := .tools/lint-$(LINT_VERSION)/golangci-lint
 TESTFLAGS ?=
+# Property tests use this seed. SEED=0 tries new cases.
+SEED ?= 1
 # Each folder of bench/ with a main.go is a benchmark. `make bench BENCH=lazy` runs one.
 BENCH ?= $(patsubst bench/%/main.go,%,$(wildcard bench/*/main.go))
 BENCHFLAGS ?=
@@ -19,7 +21,7 @@ install:
 # Tests run the built binary, whose changes Go's test cache cannot see.
 test:
 	@go test -count=1 -v $(TESTFLAGS) -run TestTheServersAreInstalled ./internal/quivertest/dbtest | grep -E 'SKIP|not installed' || true
-	go test -count=1 -timeout 30m $(TESTFLAGS) ./...
+	RAPID_SEED=$(SEED) go test -count=1 -timeout 30m $(TESTFLAGS) ./...
 
 e2e:
 	go test -count=1 -timeout 30m -tags e2e $(TESTFLAGS) ./internal/e2e/...
