@@ -99,11 +99,16 @@ func postgresConfig(target *dsn.DSN) pq.Config {
 	return config
 }
 
-func connectPostgres(ctx context.Context, l *link, target *dsn.DSN) error {
+// PostgresConnector returns the driver's way to a target.
+func PostgresConnector(target *dsn.DSN) (*pq.Connector, error) {
 	if os.Getenv("PQGO_DEBUG") == "1" {
-		return fault.New(fault.Denied, "$PQGO_DEBUG would make the driver print the password: unset it")
+		return nil, fault.New(fault.Denied, "$PQGO_DEBUG would make the driver print the password: unset it")
 	}
-	connector, err := pq.NewConnectorConfig(postgresConfig(target))
+	return pq.NewConnectorConfig(postgresConfig(target))
+}
+
+func connectPostgres(ctx context.Context, l *link, target *dsn.DSN) error {
+	connector, err := PostgresConnector(target)
 	if err != nil {
 		return err
 	}

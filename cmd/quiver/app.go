@@ -24,6 +24,8 @@ type app struct {
 	registry *registry.Registry
 	policy   *policy.Store
 	log      *policy.Log
+
+	workspaces workspaces
 }
 
 // run makes a command's RunE, which opens the home first. Help and completion do not.
@@ -50,6 +52,7 @@ func (a *app) open(ctx context.Context) (err error) {
 }
 
 func (a *app) close() {
+	a.workspaces.close()
 	if a.log != nil {
 		a.log.Flush()
 	}

@@ -18,7 +18,7 @@ import (
 
 // hub reaches upstream servers for an agent, or with none under the general rules.
 func (a *app) hub(agent string) *upstream.Hub {
-	hub := &upstream.Hub{Home: a.home, Changes: a.changes, Vault: a.vault, Registry: a.registry, Policy: a.policy, Log: a.log, Agent: agent, Withholds: agents.Withholds(agent)}
+	hub := &upstream.Hub{Home: a.home, Changes: a.changes, Vault: a.vault, Registry: a.registry, Policy: a.policy, Log: a.log, Agent: agent, Withholds: agents.Withholds(agent), ServeBuiltin: a.serveWorkspace}
 	if a.shell {
 		if hub.Agent = "shell"; onTerminal() {
 			hub.Confirm = confirm
@@ -46,6 +46,9 @@ func agentFlag(flags *pflag.FlagSet, options *serverOptions) {
 var lazyServer = ownServer{
 	name: "lazy", short: "Three tools in front of every registered server", relay: true, flags: agentFlag,
 	open: func(a *app, options serverOptions) *toolkit.Server {
+		if options.stdio {
+			a.keepSynced("")
+		}
 		return lazy.New(a.hub(options.agent), func(ctx context.Context) ([]registry.Server, []string, error) {
 			offer, err := agents.Offered(ctx, a.home, a.registry, options.agent)
 			return offer.Servers, offer.Notes, err

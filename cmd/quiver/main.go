@@ -69,6 +69,7 @@ func rootCommand(a *app) *cobra.Command {
 		taskCommand(a),
 		askCommand(a),
 		chatCommand(a),
+		workspaceCommand(a),
 		serveCommand(a),
 		versionCommand(),
 	)

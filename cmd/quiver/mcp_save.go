@@ -145,8 +145,11 @@ func (a *app) afterSave(ctx context.Context, f *serverFlags, before, server regi
 	if server.Enabled && (!server.StartsLike(before) || server.Pin && !before.Pin) {
 		a.listOnce(ctx, server)
 	}
-	if _, err := a.syncAfter(ctx); err != nil {
+	if reports, err := a.syncAfter(ctx); err != nil {
 		return err
+	} else if server.Pin && !before.Pin && syncStatus(reports) != nil {
+		// The pin does not bind an agent that still reaches the server directly.
+		return syncStatus(reports)
 	} else if f.asJSON {
 		return printJSON(server)
 	}

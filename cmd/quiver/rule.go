@@ -81,9 +81,9 @@ func (a *app) setRule(ctx context.Context, rules policy.Rules, rule policy.Rule)
 		return err
 	}
 	say("%s is set to %s for %s.", visible(rule.Pattern), rule.Action, audience(rule))
-	servers = slices.DeleteFunc(servers, func(s registry.Server) bool { return s.Builtin || !rule.Concerns(s.Name) })
+	servers = slices.DeleteFunc(servers, func(s registry.Server) bool { return !s.Relayed() || !rule.Concerns(s.Name) })
 	if len(servers) == 0 {
-		say("No registered server has tools of that name yet. Rules do not apply to Quiver's own servers.")
+		say("No registered server has tools of that name yet. Of Quiver's own servers, rules apply to the workspace only.")
 	} else {
 		a.sayUnmatched(rule, servers)
 	}

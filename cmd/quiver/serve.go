@@ -4,40 +4,140 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"net"
 	"net/http"
+	"os"
+	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
+	"crypto/tls"
+	"log/slog"
+
 	"github.com/quiver/quiver/internal/fault"
+	"github.com/quiver/quiver/internal/netguard"
+	"github.com/quiver/quiver/internal/registry"
+	"github.com/quiver/quiver/internal/rpc"
 	"github.com/quiver/quiver/internal/upstream"
+	"github.com/quiver/quiver/internal/workspace"
 	"github.com/quiver/quiver/servers/host"
 	"github.com/quiver/quiver/servers/proxy"
+	"github.com/quiver/quiver/servers/toolkit"
+	face "github.com/quiver/quiver/servers/workspace"
 )
 
+// drainPatience is how long running calls have to end once the server is told to stop.
+const drainPatience = 20 * time.Second
+
+type serveFlags struct {
+	listenFlags
+	region        string
+	allowed       []string
+	limits        face.Limits
+	maxRequestMiB int64
+	cert, key     string
+}
+
 func serveCommand(a *app) *cobra.Command {
-	var flags listenFlags
+	var f serveFlags
 	cmd := &cobra.Command{
-		Use: "serve", Short: "Serve every server over HTTP and SSE", Args: takes(0, 0),
-		RunE: a.run(func(ctx context.Context, _ []string) error { return a.serve(ctx, &flags) }),
+		Use: "serve", Short: "Serve the workspace, and without --region every other server, over HTTP and SSE", Args: takes(0, 0),
+		RunE: a.run(func(ctx context.Context, _ []string) error { return a.serve(ctx, &f) }),
 	}
-	flags.register(cmd.Flags(), "127.0.0.1:7420")
+	flags := cmd.Flags()
+	f.register(flags, "127.0.0.1:7420")
+	flags.StringVar(&f.region, "region", "", "host this region's workspaces for their members, and nothing of this machine")
+	flags.StringArrayVar(&f.allowed, "allow-host", nil, "a private or plain-HTTP `HOST:PORT` that members' URLs may name")
+	flags.Float64Var(&f.limits.Rate, "rate", 2000, "requests a second for each key")
+	flags.Int64Var(&f.maxRequestMiB, "max-request-mib", 16, "the size of a request")
+	flags.IntVar(&f.limits.Streams, "max-streams", 10000, "open streams for each key")
+	flags.StringVar(&f.cert, "tls-cert", "", "serve HTTPS with the certificate chain in this PEM `FILE`")
+	flags.StringVar(&f.key, "tls-key", "", "the certificate's private key, as a PEM `FILE`")
+	cmd.MarkFlagsRequiredTogether("tls-cert", "tls-key")
+	cmd.MarkFlagsMutuallyExclusive("region", "no-auth")
 	return cmd
 }
 
-func (a *app) serve(ctx context.Context, flags *listenFlags) error {
-	l, err := flags.listen(ctx, a)
+func (f *serveFlags) check() error {
+	if !(f.limits.Rate > 0 && f.limits.Rate <= 1e8) || f.limits.Streams < 1 || f.maxRequestMiB < 1 || f.maxRequestMiB > rpc.MaxMessageBytes>>20 {
+		return fmt.Errorf("--rate and --max-streams must be above zero, and --max-request-mib from 1 to %d", rpc.MaxMessageBytes>>20)
+	}
+	f.limits.MaxBytes = f.maxRequestMiB << 20
+	for i, pair := range f.allowed {
+		if _, _, err := net.SplitHostPort(pair); err != nil {
+			return fmt.Errorf("--allow-host takes HOST:PORT: %w", err)
+		}
+		f.allowed[i] = strings.ToLower(pair)
+	}
+	return workspace.CheckRegion(cmp.Or(f.region, workspace.LocalRegion))
+}
+
+func (f *serveFlags) open(ctx context.Context, a *app) (*listening, error) {
+	if err := f.check(); err != nil {
+		return nil, err
+	} else if f.cert == "" {
+		return f.listen(ctx, a)
+	}
+	certificate, err := tls.LoadX509KeyPair(f.cert, f.key)
+	if err != nil {
+		return nil, fmt.Errorf("--tls-cert and --tls-key: %w", err)
+	}
+	l, err := f.listen(ctx, a)
+	if err != nil {
+		return nil, err
+	}
+	l.Listener = tls.NewListener(l.Listener, &tls.Config{Certificates: []tls.Certificate{certificate}, NextProtos: []string{"h2", "http/1.1"}})
+	l.url = "https" + strings.TrimPrefix(l.url, "http")
+	return l, nil
+}
+
+func (a *app) serve(stop context.Context, f *serveFlags) error {
+	l, err := f.open(stop, a)
 	if err != nil {
 		return err
 	}
+	metrics := face.NewMetrics()
+	a.workspaces.config = workspace.Config{Region: f.region, Guard: netguard.Guard{Allowed: f.allowed}, Observe: metrics.Observe}
+	service, err := a.embedded(stop)
+	if err != nil {
+		return err
+	}
+	ctx, end := context.WithCancel(context.WithoutCancel(stop))
+	defer end()
+	endpoint := face.NewEndpoint(ctx, service, f.limits, metrics)
+	defer endpoint.Close()
+	defer context.AfterFunc(stop, func() {
+		patience, cancel := context.WithTimeout(ctx, drainPatience)
+		defer cancel()
+		endpoint.Drain(patience)
+		end()
+	})()
+	mux := http.NewServeMux()
+	endpoint.Mount(mux)
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
+
+	if f.region != "" {
+		slog.SetDefault(slog.New(slog.NewJSONHandler(os.Stderr, nil)))
+		slog.Info("serving", "url", l.url, "region", f.region, "version", toolkit.Version())
+		defer slog.Info("stopped")
+		// Every call needs a key, so a page that rebinds a name gains nothing.
+		l.guard.AnyHost = len(f.hosts) == 0
+		return host.Serve(ctx, l, l.guard.CheckOrigin(mux))
+	}
 	servers := host.NewDirectory(ctx, a.openServer)
 	defer servers.Close()
-	mux := http.NewServeMux()
-	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	mux.Handle("/servers/", l.guard.RequireToken(servers))
+	endpoint.IsOwner = l.guard.Admits
+	l.sayServers()
+	return host.Serve(ctx, l, l.guard.CheckOrigin(mux))
+}
 
+func (l *listening) sayServers() {
 	say("Quiver is serving at %s (Ctrl-C stops it)\n", l.url)
+	say("  %s/mcp, the workspace, whose REST form is under /v1/", l.url)
 	for _, server := range ownServers {
-		if !server.perProfile {
+		if !server.perProfile && server.name != registry.Workspace {
 			say("  %s/servers/%s/mcp", l.url, server.name)
 		}
 	}
@@ -45,7 +145,6 @@ func (a *app) serve(ctx context.Context, flags *listenFlags) error {
 	say("\nFor SSE, end a URL with /sse in place of /mcp.")
 	l.sayToken()
 	say("\nTry it:\n\n%s\n", l.exampleCall())
-	return host.Serve(ctx, l, l.guard.CheckOrigin(mux))
 }
 
 func (l *listening) exampleCall() string {
@@ -66,7 +165,7 @@ func (a *app) openServer(ctx context.Context, name string) (host.Handler, func()
 		return server, server.Shutdown, nil
 	}
 	registered, err := a.registry.Server(ctx, name)
-	if err == nil && !registered.Builtin {
+	if err == nil && registered.Relayed() {
 		return proxy.New(a.hub(""), name, upstream.Options{}), func() {}, nil
 	}
 	for _, own := range ownServers {

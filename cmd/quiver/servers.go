@@ -8,6 +8,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/quiver/quiver/internal/registry"
+	"github.com/quiver/quiver/internal/workspace/laptop"
+	"github.com/quiver/quiver/servers/host"
 	"github.com/quiver/quiver/servers/toolkit"
 )
 
@@ -21,6 +23,7 @@ var ownServers = []ownServer{
 	databaseServer,
 	graphServer,
 	recallServer,
+	workspaceServer,
 }
 
 type ownServer struct {
@@ -37,18 +40,25 @@ type ownServer struct {
 	flags func(*pflag.FlagSet, *serverOptions)
 	// open must be quick and touch no file: an agent is waiting for tools/list.
 	open func(*app, serverOptions) *toolkit.Server
+	// elsewhere, if set, may return a server to use in open's place.
+	elsewhere func(context.Context, *app, serverOptions) (host.Handler, error)
 }
 
 // serverOptions are the values of the servers' own flags.
 type serverOptions struct {
 	agent   string
 	profile int64
+	// workspace names a workspace's profile.
+	workspace string
 	// stdio is set when the server lives exactly as long as its one client.
 	stdio bool
 }
 
 // entry is the server's row in the registry.
 func (s ownServer) entry() registry.Server {
+	if s.name == registry.Workspace {
+		return laptop.Profile{Name: laptop.EmbeddedProfile}.Entry()
+	}
 	return registry.Server{
 		Name: registry.ReservedPrefix + s.name, Transport: registry.Stdio, Enabled: true, Builtin: true,
 		Args: []registry.Value{registry.Value(s.name + "-mcp")},
@@ -67,6 +77,13 @@ func (s ownServer) command(a *app) *cobra.Command {
 		Use: s.name + "-mcp", Short: s.short, Args: takes(0, 0),
 		RunE: a.run(func(ctx context.Context, _ []string) error {
 			options.stdio = transport.kind == "stdio"
+			if s.elsewhere != nil {
+				if handler, err := s.elsewhere(ctx, a, options); err != nil {
+					return err
+				} else if handler != nil {
+					return transport.serve(ctx, a, handler)
+				}
+			}
 			server := s.open(a, options)
 			defer server.Shutdown()
 			return transport.serve(ctx, a, server)

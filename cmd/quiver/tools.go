@@ -24,7 +24,7 @@ func toolsCommand(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if server.Builtin {
+			if !server.Relayed() {
 				return fmt.Errorf("%s is built in: `quiver call %[1]s` lists its tools", server.Name)
 			}
 			cached := a.hub("").Cache().Load(server.Name, nil)

@@ -101,7 +101,14 @@ func (a *app) rotateKey(ctx context.Context) error {
 		}
 		replacement, next = values[0], fmt.Sprintf("Set $%s to it, and restart your agents.", home.VaultKeyVariable)
 	}
-	if err := a.vault.Rotate(ctx, replacement); err != nil {
+	rotate := func() error { return a.vault.Rotate(ctx, replacement) }
+	if a.home.DatabaseURL == "" {
+		if err := rotate(); err != nil {
+			return err
+		}
+	} else if service, err := a.embedded(ctx); err != nil {
+		return err
+	} else if err := service.RotateKey(ctx, replacement, rotate); err != nil {
 		return err
 	}
 	say("Every secret is now under the new key. %s", next)

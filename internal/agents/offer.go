@@ -27,7 +27,7 @@ func Offered(ctx context.Context, _ *home.Home, r *registry.Registry, agent stri
 		return Offer{}, err
 	}
 	servers = slices.DeleteFunc(servers, func(s registry.Server) bool {
-		return !s.Enabled || s.Builtin || s.NoWrap || agent != "" && !s.Wrappable()
+		return !s.Enabled || s.Name != registry.Workspace && (s.Builtin || s.NoWrap || agent != "" && !s.Wrappable())
 	})
 	if agent == "" {
 		return Offer{Servers: servers}, nil
@@ -53,6 +53,8 @@ func Offered(ctx context.Context, _ *home.Home, r *registry.Registry, agent stri
 		key := keyOf(record, server.Name)
 		claim, rule, shadow := record.Entries[key], rules.against(key, server, false), rules.against(key, server, true)
 		switch {
+		case claim.Wrote != nil && record.Entries[LazyName].Wrote != nil:
+			// The lazy entry is there for the workspace, and the agent has this server's own.
 		case !claim.Held && rule+shadow == "":
 			offer.Servers = append(offer.Servers, server)
 		case claim.Held || claim.Wrote != nil:

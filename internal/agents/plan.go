@@ -131,9 +131,10 @@ func (p *plan) choose() {
 	rules := p.survey()
 	// Bringing the servers back would free them of whatever limits the lazy entry.
 	lazyLimit := cmp.Or(restriction(overlay(p.foreign(LazyName), p.config.slots[LazyName].merged())), rules.against(LazyName, registry.Server{}, false))
-	collapse := p.goal.collapse || lazyLimit != "" && p.record.Entries[LazyName].Wrote != nil
-	if collapse && !p.available(LazyName, p.goal.lazy(d, nil)) {
-		collapse, p.report.Conflicts = false, []string{LazyName}
+	collapse := p.goal.collapse || lazyLimit != "" && p.wasCollapsed()
+	hasLazy := collapse || slices.ContainsFunc(p.goal.servers, func(s registry.Server) bool { return s.Enabled && s.Name == registry.Workspace })
+	if hasLazy && !p.available(LazyName, p.goal.lazy(d, nil)) {
+		hasLazy, collapse, p.report.Conflicts = false, false, []string{LazyName}
 	}
 	var wrapped []registry.Server
 	heldBy := map[string][]string{}
@@ -144,15 +145,20 @@ func (p *plan) choose() {
 		key, own := keyOf(p.record, server.Name), p.goal.own(d, server)
 		available := p.available(key, own)
 		claim, reason := p.record.Entries[key], p.holds(key, server, rules)
+		wraps := collapse && server.Wrappable()
+		if server.Name == registry.Workspace && hasLazy {
+			// Another's entry of this name is another server, and no conflict while ours needs none.
+			wraps, available = true, available || reason == ""
+		}
 		// A conflict keeps the server from the agent, wrapped or not.
 		claim.Server, claim.Held = server.Name, reason != "" || !available
 		p.record.Entries[key] = claim
 		switch {
-		case collapse && server.Wrappable() && !claim.Held:
+		case wraps && !claim.Held:
 			wrapped, p.report.Wrapped = append(wrapped, server), append(p.report.Wrapped, server.Name)
 		case available:
 			p.wanted[key] = own
-			if collapse && server.Wrappable() {
+			if wraps {
 				heldBy[reason] = append(heldBy[reason], server.Name)
 			}
 		}
@@ -169,10 +175,18 @@ func (p *plan) choose() {
 		claim := p.record.Entries[LazyName]
 		claim.Server = LazyName
 		p.record.Entries[LazyName], p.wanted[LazyName] = claim, p.goal.lazy(d, wrapped)
-		if !p.goal.collapse {
+		if collapse && !p.goal.collapse && slices.ContainsFunc(wrapped, registry.Server.Wrappable) {
 			p.note("the servers stay wrapped, because a restriction on %s would not apply to them otherwise", LazyName)
 		}
 	}
+}
+
+// wasCollapsed reports whether the lazy entry stands for every server that it can, and not just for the workspace.
+func (p *plan) wasCollapsed() bool {
+	return p.record.Entries[LazyName].Wrote != nil && !slices.ContainsFunc(p.goal.servers, func(s registry.Server) bool {
+		claim := p.record.Entries[keyOf(p.record, s.Name)]
+		return s.Wrappable() && claim.Wrote != nil && !claim.Held
+	})
 }
 
 func (p *plan) note(format string, args ...any) {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/quiver/quiver/internal/fault"
+	"github.com/quiver/quiver/internal/home"
 	"github.com/quiver/quiver/internal/registry"
 	"github.com/quiver/quiver/internal/rpc"
 )
@@ -40,12 +41,12 @@ func (d *dialect) mustRender(r rendering, container []string) (rpc.Object, error
 
 // own returns a server's own entry: direct if the dialect can say it all, else through the proxy.
 func (g *goal) own(d *dialect, server registry.Server) rendering {
-	if server.Builtin {
+	if !server.Relayed() {
 		r := g.quiver(server.Args, server)
 		r.server.Timeouts = server.Timeouts
 		return r
 	}
-	if _, ok := d.render(rendering{server: server}, nil); ok && !g.policy.Mediates(server) {
+	if _, ok := d.render(rendering{server: server}, nil); ok && !server.Builtin && !g.policy.Mediates(server) {
 		return rendering{server: server}
 	}
 	r := g.gateway(d, []registry.Value{"proxy-mcp", registry.Value(server.Name)}, server)
@@ -87,6 +88,9 @@ func (g *goal) quiver(args []registry.Value, servers ...registry.Server) renderi
 	variables := slices.Clone(g.ownVariables)
 	for _, server := range servers {
 		variables = append(variables, server.References(registry.FromEnv)...)
+		if server.Name == registry.Workspace && g.onPostgres {
+			variables = append(variables, home.DatabaseURLVariable)
+		}
 	}
 	slices.Sort(variables)
 	return rendering{

@@ -74,6 +74,8 @@ type goal struct {
 	command      registry.Value
 	homeArgs     []registry.Value
 	ownVariables []string
+	// onPostgres is set when the embedded workspace is not in the home.
+	onPostgres bool
 }
 
 // servers is the one place where a sync gets its list. An error stops it before any file is written.
@@ -98,6 +100,7 @@ func (m *Manager) goal(ctx context.Context, options SyncOptions) (*goal, error) 
 	}
 	forced := os.Getenv("QUIVER_MCP_LAZY")
 	g.collapse = forced == "1" || wrappable >= collapseFrom && forced != "0"
+	g.onPostgres = m.Home.DatabaseURL != ""
 	if !m.Home.IsDefault() {
 		g.homeArgs = []registry.Value{"--home", registry.Literal(m.Home.Dir)}
 	}

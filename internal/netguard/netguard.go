@@ -26,6 +26,8 @@ type Guard struct {
 	// Trusted are URLs that the owner typed. Their hosts may be private, on any
 	// port, and need HTTPS only if the owner wrote it.
 	Trusted []*url.URL
+	// Allowed are the HOST:PORT pairs that an operator has exempted, for HTTP too.
+	Allowed []string
 	// ConnectTimeout bounds resolving, dialling and the TLS handshake.
 	ConnectTimeout time.Duration
 	// Resolve and Dial replace the network in tests.
@@ -34,6 +36,10 @@ type Guard struct {
 }
 
 func (g Guard) trusts(u *url.URL) bool {
+	scheme, target, _ := strings.Cut(Origin(u), "://")
+	if (scheme == "http" || scheme == "https") && slices.Contains(g.Allowed, target) {
+		return true
+	}
 	return slices.ContainsFunc(g.Trusted, func(typed *url.URL) bool {
 		return strings.EqualFold(typed.Hostname(), u.Hostname()) && (u.Scheme == "https" || u.Scheme == "http" && typed.Scheme == "http")
 	})

@@ -29,6 +29,9 @@ const (
 // ReservedPrefix starts the names of Quiver's own servers.
 const ReservedPrefix = "quiver-"
 
+// Workspace names the one server of Quiver's own that stands behind the lazy server.
+const Workspace = "workspace"
+
 const maxNameBytes = 64
 
 // Server is one MCP server that agents should have.
@@ -118,6 +121,9 @@ func (t Timeouts) OrDefaults() Timeouts {
 	}
 }
 
+// Relayed reports whether calls to the server can pass through Quiver's gateway, and so under its rules.
+func (s Server) Relayed() bool { return !s.Builtin || s.Name == Workspace }
+
 // Wrappable reports whether the server may stand behind the lazy server in an agent's config.
 func (s Server) Wrappable() bool {
 	return s.Transport == Stdio && !s.Builtin && !s.NoWrap && !s.Apps
@@ -171,7 +177,7 @@ func CheckName(name string) error {
 	if name == "" || len(name) > maxNameBytes || !strings.Contains(letters, name[:1]) || strings.Trim(name, letters+"0123456789-") != "" {
 		return fault.New(fault.Invalid, "%q cannot name a server: use up to %d lower-case letters, digits and hyphens, starting with a letter", name, maxNameBytes)
 	}
-	if name == "workspace" || strings.HasPrefix(name, ReservedPrefix) {
+	if name == Workspace || strings.HasPrefix(name, ReservedPrefix) {
 		return fault.New(fault.Invalid, "the name %q is reserved for Quiver's own servers: choose another", name)
 	}
 	return nil

@@ -1,4 +1,4 @@
-// Package schema checks a tool's arguments against its JSON Schema.
+// Package schema makes a tool's JSON Schema from a struct, and checks arguments against any schema.
 package schema
 
 import (
@@ -19,7 +19,7 @@ import (
 )
 
 const (
-	maxProblems     = 10
+	maxProblems     = 30
 	maxProblemRunes = 300
 	maxDepth        = 200
 	maxNumberBytes  = 1000
@@ -50,22 +50,28 @@ func Compile(raw json.RawMessage) (*Schema, error) {
 }
 
 // Check takes valid JSON, and returns a fault.Invalid that names each bad argument.
-func (s *Schema) Check(arguments json.RawMessage) error {
+func (s *Schema) Check(arguments json.RawMessage) error { return Refusal(s.Problems(arguments)) }
+
+// Problems returns what is wrong with arguments, each as "path: problem" where it has a path.
+func (s *Schema) Problems(arguments json.RawMessage) []string {
 	value, err := decode(gjson.ParseBytes(arguments), 0)
-	if err != nil {
-		return err
+	if err == nil {
+		err = s.compiled.Validate(value)
 	}
-	err = s.compiled.Validate(value)
-	invalid, ok := errors.AsType[*jsonschema.ValidationError](err)
-	if !ok {
-		return err
+	if invalid, ok := errors.AsType[*jsonschema.ValidationError](err); ok {
+		return describe(invalid, message.NewPrinter(language.English))
+	} else if err != nil {
+		return []string{err.Error()}
 	}
-	problems := describe(invalid, message.NewPrinter(language.English))
-	if problems == nil {
+	return nil
+}
+
+// Refusal makes one fault.Invalid of problems, or nil of none.
+func Refusal(problems []string) error {
+	if len(problems) == 0 {
 		return nil
 	}
-	slices.Sort(problems)
-	if problems = slices.Compact(problems); len(problems) > maxProblems {
+	if problems = slices.Compact(slices.Sorted(slices.Values(problems))); len(problems) > maxProblems {
 		problems = append(problems[:maxProblems], fmt.Sprintf("and %d more", len(problems)-maxProblems))
 	}
 	return fault.New(fault.Invalid, "bad arguments: %s", strings.Join(problems, "; "))
@@ -75,7 +81,7 @@ func (s *Schema) Check(arguments json.RawMessage) error {
 func decode(raw gjson.Result, depth int) (value any, err error) {
 	switch {
 	case depth > maxDepth:
-		return nil, fault.New(fault.Invalid, "bad arguments: they are nested deeper than the limit of %d", maxDepth)
+		return nil, fmt.Errorf("they are nested deeper than the limit of %d", maxDepth)
 	case raw.IsObject():
 		object := map[string]any{}
 		raw.ForEach(func(key, member gjson.Result) bool {
@@ -94,7 +100,7 @@ func decode(raw gjson.Result, depth int) (value any, err error) {
 	case raw.Type == gjson.Number:
 		// The validator computes with exact fractions, which an exponent can make enormous.
 		if _, exponent, _ := strings.Cut(strings.ToLower(raw.Raw), "e"); len(exponent) > len("-308") || len(raw.Raw) > maxNumberBytes {
-			return nil, fault.New(fault.Invalid, "bad arguments: the number %.40s is out of range", raw.Raw)
+			return nil, fmt.Errorf("the number %.40s is out of range", raw.Raw)
 		}
 		return json.Number(raw.Raw), nil
 	}

@@ -1,4 +1,4 @@
-// Package store opens the SQLite files that many processes share, and keeps
+// Package store opens the databases that many processes share, and keeps
 // their schemas current.
 //
 // A store's version is SQLite's user_version: the number of migrations applied.
@@ -23,6 +23,8 @@ import (
 // lock at BEGIN, because SQLite does not wait for one that upgrades later.
 const settings = "mode=rw&_busy_timeout=30000&_txlock=immediate&_foreign_keys=on&_synchronous=FULL&_secure_delete=on&_stmt_cache_size=64"
 
+const migrationFiles = "migrations/*.sql"
+
 // DB is an open store.
 type DB struct {
 	*sqlx.DB
@@ -31,7 +33,7 @@ type DB struct {
 // Open opens or creates the store at path, and applies the files
 // migrations/*.sql that it lacks, in the order of their names.
 func Open(ctx context.Context, path string, migrations fs.FS) (*DB, error) {
-	steps, err := fs.Glob(migrations, "migrations/*.sql")
+	steps, err := fs.Glob(migrations, migrationFiles)
 	if err != nil {
 		return nil, err
 	}
@@ -43,7 +45,7 @@ func Open(ctx context.Context, path string, migrations fs.FS) (*DB, error) {
 	if version, err := db.version(ctx); err == nil && version == len(steps) {
 		return db, nil
 	}
-	if err := db.migrate(ctx, path, migrations, steps); err != nil {
+	if err := db.migrate(ctx, path, migrations); err != nil {
 		_ = db.Close()
 		if fault.CodeOf(err) == fault.Internal {
 			err = fault.New(fault.Unavailable, "cannot open %s: %w", path, err)
@@ -58,7 +60,7 @@ func (db *DB) version(ctx context.Context) (version int, err error) {
 	return version, err
 }
 
-func (db *DB) migrate(ctx context.Context, path string, migrations fs.FS, steps []string) error {
+func (db *DB) migrate(ctx context.Context, path string, migrations fs.FS) error {
 	// Switching to WAL does not wait for other processes, so they queue here.
 	unlock, err := home.Lock(ctx, path+".lock")
 	if err != nil {
@@ -75,25 +77,33 @@ func (db *DB) migrate(ctx context.Context, path string, migrations fs.FS, steps 
 	if err != nil {
 		return err
 	}
-	if version > len(steps) {
-		return fault.New(fault.Conflict, "%s has format %d, but this Quiver reads up to %d: upgrade Quiver", path, version, len(steps))
-	}
 	if _, err := db.ExecContext(ctx, "PRAGMA journal_mode=WAL"); err != nil {
 		return err
 	}
 	return db.Write(ctx, func(tx *sqlx.Tx) error {
-		for _, step := range steps[version:] {
-			script, err := fs.ReadFile(migrations, step)
-			if err != nil {
-				return err
-			}
-			if _, err := tx.ExecContext(ctx, string(script)); err != nil {
-				return fmt.Errorf("%s: %w", step, err)
-			}
+		latest, err := applyMigrations(ctx, tx, path, migrations, version)
+		if err == nil {
+			_, err = tx.ExecContext(ctx, fmt.Sprintf("PRAGMA user_version=%d", latest))
 		}
-		_, err := tx.ExecContext(ctx, fmt.Sprintf("PRAGMA user_version=%d", len(steps)))
 		return err
 	})
+}
+
+func applyMigrations(ctx context.Context, tx *sqlx.Tx, name string, migrations fs.FS, version int) (latest int, err error) {
+	steps, _ := fs.Glob(migrations, migrationFiles)
+	if version > len(steps) {
+		return 0, fault.New(fault.Conflict, "%s has format %d, but this Quiver reads up to %d: upgrade Quiver", name, version, len(steps))
+	}
+	for _, step := range steps[version:] {
+		script, err := fs.ReadFile(migrations, step)
+		if err != nil {
+			return 0, err
+		}
+		if _, err := tx.ExecContext(ctx, string(script)); err != nil {
+			return 0, fmt.Errorf("%s: %w", step, err)
+		}
+	}
+	return len(steps), nil
 }
 
 // Write runs fn in a transaction that holds the write lock from its start.

@@ -32,7 +32,8 @@ type conn struct {
 	// withheld are variables of ours that a local server must not inherit.
 	withheld []string
 	// account is nil for a server that takes no sign-in.
-	account *oauth.Account
+	account      *oauth.Account
+	serveBuiltin func(ctx context.Context, args []string, in io.Reader, out io.Writer) error
 
 	ctx  context.Context
 	stop context.CancelFunc

@@ -30,10 +30,12 @@ func (h Hello) Offers(capability string) bool { return h.Capabilities.Get(capabi
 // connect opens the transport and agrees on a revision. Whatever it returns,
 // the caller must close c.transport if there is one.
 func (c *conn) connect(ctx context.Context) (err error) {
-	switch c.launch.transport {
-	case registry.Stdio:
+	switch kind := c.launch.transport; {
+	case c.launch.builtin:
+		c.transport = startBuiltin(c)
+	case kind == registry.Stdio:
 		c.transport, err = startProcess(c)
-	case registry.SSE:
+	case kind == registry.SSE:
 		c.transport, err = openSSE(ctx, c)
 	default:
 		c.transport, err = openStreamable(c)

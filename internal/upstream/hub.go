@@ -11,6 +11,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"io"
 	"time"
 
 	"github.com/quiver/quiver/internal/fault"
@@ -44,6 +45,8 @@ type Hub struct {
 	Withholds func(variable string) bool
 	// Confirm, if set, asks the owner on a terminal.
 	Confirm func(ctx context.Context, question string) (bool, error)
+	// ServeBuiltin serves one of Quiver's own servers in this process, until in ends.
+	ServeBuiltin func(ctx context.Context, args []string, in io.Reader, out io.Writer) error
 }
 
 func (h *Hub) who() string { return cmp.Or(h.Agent, "an unnamed client") }

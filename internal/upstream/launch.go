@@ -23,6 +23,7 @@ import (
 // launch is a server's settings with every reference resolved.
 type launch struct {
 	transport registry.Transport
+	builtin   bool
 	argv      []string
 	cwd       string
 	env       []string
@@ -44,7 +45,7 @@ func (h *Hub) resolve(ctx context.Context, server registry.Server) (*launch, err
 	} else if !current.Settings.Calls {
 		return nil, errCallsOff
 	}
-	l := &launch{transport: server.Transport, headers: http.Header{}, issuer: server.OAuth.Issuer, limits: current.Settings}
+	l := &launch{transport: server.Transport, builtin: server.Builtin, headers: http.Header{}, issuer: server.OAuth.Issuer, limits: current.Settings}
 	// A change to these is no reason to restart a server.
 	l.limits.ApprovalWait, l.limits.ApprovalLife = 0, 0
 	var failure error
@@ -152,6 +153,9 @@ func launchID(server registry.Server) string {
 		Transport: server.Transport, Command: server.Command, Args: server.Args, Cwd: server.Cwd,
 		Env: server.Env, URL: server.URL, Headers: server.Headers,
 	}))
+	if self, err := os.Executable(); server.Builtin && err == nil {
+		server.Command = registry.Value(self)
+	}
 	for i, value := range append([]registry.Value{server.Command}, server.Args...) {
 		path := string(value)
 		isProgram := i == 0 || slices.Contains([]string{".js", ".mjs", ".cjs", ".ts", ".py", ".rb", ".sh", ".jar"}, filepath.Ext(path))

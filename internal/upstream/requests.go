@@ -34,6 +34,7 @@ func (s *Session) Notify(method string, params rpc.Object) {
 // Request relays a request under the owner's policy. The server's own refusal is an *rpc.Error.
 func (s *Session) Request(ctx context.Context, caller Caller, method string, params rpc.Object) (json.RawMessage, error) {
 	switch {
+	case s.options.Own != nil:
 	case method == "tools/call":
 		return s.callTool(ctx, caller, params, nil)
 	case method == "tools/list":

@@ -19,6 +19,9 @@ import (
 type Options struct {
 	// Stderr, if set, gets what a local server prints, with secrets masked.
 	Stderr io.Writer
+	// Own, if set, is an endpoint of Quiver's own to use in place of a registered server.
+	// Rules, pins and the log are for the Session in front of it.
+	Own *registry.Server
 }
 
 // Session is one server for one client. The server starts with the first
@@ -51,7 +54,7 @@ type Session struct {
 
 // Session prepares a session. It starts nothing.
 func (h *Hub) Session(name string, downstream Downstream, options Options) *Session {
-	s := &Session{hub: h, name: name, downstream: downstream, options: options, lasting: map[string]rpc.Message{}}
+	s := &Session{hub: h, name: name, downstream: downstream, options: options, given: options.Own, lasting: map[string]rpc.Message{}}
 	s.ctx, s.close = context.WithCancel(context.Background())
 	return s
 }
@@ -131,7 +134,7 @@ func (s *Session) use(ctx context.Context, caller Caller, fn func(*conn, *call, 
 	isNew := s.current == nil || s.current.retired.Load()
 	if isNew {
 		s.current = newConn(s.name, s.launch, introduce(caller.Describe()), s.downstream, s.options.Stderr)
-		s.current.account = s.hub.account(s.name, s.launch)
+		s.current.account, s.current.serveBuiltin = s.hub.account(s.name, s.launch), s.hub.ServeBuiltin
 	}
 	c, server := s.current, s.server
 	from := c.enter(caller)

@@ -53,9 +53,9 @@ func random(n int) []byte {
 
 func newKeyText() string { return hex.EncodeToString(random(keyBytes)) }
 
-// deriveKey takes 32 bytes in hex or base64 as they are, and stretches any
+// DeriveKey takes 32 bytes in hex or base64 as they are, and stretches any
 // other text as a passphrase.
-func deriveKey(text string, salt []byte) (cipher.AEAD, error) {
+func DeriveKey(text string, salt []byte) (cipher.AEAD, error) {
 	text = strings.TrimSpace(text)
 	key, err := hex.DecodeString(text)
 	if err != nil {
@@ -107,7 +107,7 @@ func (v *Vault) currentKey(ctx context.Context) (cipher.AEAD, error) {
 		return nil, err
 	}
 	for _, text := range texts {
-		key, err := deriveKey(text, check.Salt)
+		key, err := DeriveKey(text, check.Salt)
 		if err != nil {
 			return nil, err
 		}
@@ -151,7 +151,7 @@ func (v *Vault) keyForWriting(ctx context.Context) (cipher.AEAD, error) {
 
 func installKey(ctx context.Context, db sqlx.ExecerContext, text string) (cipher.AEAD, error) {
 	salt := random(16)
-	key, err := deriveKey(text, salt)
+	key, err := DeriveKey(text, salt)
 	if err != nil {
 		return nil, err
 	}

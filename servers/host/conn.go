@@ -157,7 +157,7 @@ func (c *Conn) notified(message rpc.Message, raw json.RawMessage) {
 }
 
 func (c *Conn) start(ctx context.Context, message rpc.Message, raw json.RawMessage, back route) *rpc.Error {
-	r := &Request{Conn: c, ID: message.ID, Method: message.Method, Params: rpc.Split(message.Params), Raw: raw}
+	r := &Request{Conn: c, ID: message.ID, Method: message.Method, Params: rpc.Split(message.Params), Raw: raw, Identity: identityOf(ctx).value}
 	meta := r.Params.Object("_meta")
 	var refusal *rpc.Error
 	if r.Client, refusal = modernClient(r.Method, meta); refusal != nil {

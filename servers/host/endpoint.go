@@ -41,6 +41,29 @@ const (
 type sessionKey struct {
 	kind sessionKind
 	id   string
+	// owner keeps one identity out of another's sessions.
+	owner string
+}
+
+type identity struct {
+	owner string
+	value any
+}
+
+type identityKey struct{}
+
+// WithIdentity says who an HTTP request is from. Only requests of the same owner reach a session.
+func WithIdentity(r *http.Request, owner string, value any) *http.Request {
+	return r.WithContext(context.WithValue(r.Context(), identityKey{}, identity{owner, value}))
+}
+
+func identityOf(ctx context.Context) identity {
+	id, _ := ctx.Value(identityKey{}).(identity)
+	return id
+}
+
+func keyFor(r *http.Request, kind sessionKind, id string) sessionKey {
+	return sessionKey{kind, id, identityOf(r.Context()).owner}
 }
 
 type session struct {
@@ -157,8 +180,8 @@ func readBody(w http.ResponseWriter, r *http.Request) ([]byte, bool) {
 		return nil, false
 	}
 	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, rpc.MaxMessageBytes))
-	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		refuse(w, http.StatusRequestEntityTooLarge, nil, rpc.Errorf(rpc.CodeInvalidRequest, "%v", rpc.ErrTooLarge))
+	if past, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+		refuse(w, http.StatusRequestEntityTooLarge, nil, rpc.Errorf(rpc.CodeInvalidRequest, "the message is past the limit of %d MiB", (past.Limit+1<<20-1)>>20))
 		return nil, false
 	}
 	if err == nil {

@@ -20,13 +20,15 @@ type Guard struct {
 	// Hosts are the DNS names that clients reach this machine by. localhost and
 	// IP addresses need no listing: a foreign page cannot rebind those.
 	Hosts []string
+	// AnyHost accepts every name.
+	AnyHost bool
 }
 
 // CheckOrigin refuses a request that was sent to a foreign host name, or by a foreign page.
 func (g Guard) CheckOrigin(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		name := strings.ToLower((&url.URL{Host: r.Host}).Hostname())
-		if _, err := netip.ParseAddr(name); err != nil && name != "localhost" && !slices.Contains(g.Hosts, name) {
+		if _, err := netip.ParseAddr(name); err != nil && !g.AnyHost && name != "localhost" && !slices.Contains(g.Hosts, name) {
 			http.Error(w, "unknown Host: name it with --public-host", http.StatusForbidden)
 			return
 		}
@@ -48,14 +50,16 @@ func isThisMachine(name string) bool {
 	return name == "localhost" || name == "127.0.0.1" || name == "::1"
 }
 
+// Admits reports whether a request has the bearer token, or none is asked for.
+func (g Guard) Admits(r *http.Request) bool {
+	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	return g.Token == "" || strings.EqualFold(scheme, "Bearer") && subtle.ConstantTimeCompare([]byte(strings.TrimSpace(token)), []byte(g.Token)) == 1
+}
+
 // RequireToken refuses a request that lacks the bearer token.
 func (g Guard) RequireToken(next http.Handler) http.Handler {
-	if g.Token == "" {
-		return next
-	}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-		if !strings.EqualFold(scheme, "Bearer") || subtle.ConstantTimeCompare([]byte(strings.TrimSpace(token)), []byte(g.Token)) != 1 {
+		if !g.Admits(r) {
 			w.Header().Set("WWW-Authenticate", "Bearer")
 			http.Error(w, "send the header Authorization: Bearer TOKEN, with $QUIVER_TOKEN or the token printed at start", http.StatusUnauthorized)
 			return

@@ -23,6 +23,8 @@ type Request struct {
 	Params rpc.Object
 	// Raw is the whole message.
 	Raw json.RawMessage
+	// Identity is what WithIdentity gave the HTTP request that carried it, if anything.
+	Identity any
 
 	cancel context.CancelCauseFunc
 	// leg is guarded by Conn.mu. It is nil while the request is parked, and once it has ended.

@@ -11,7 +11,7 @@ import (
 func (e *Endpoint) ServeSSE(w http.ResponseWriter, r *http.Request) {
 	switch r.Method {
 	case http.MethodGet:
-		s := e.acquire(w, sessionKey{sseSession, rand.Text()}, true)
+		s := e.acquire(w, keyFor(r, sseSession, rand.Text()), true)
 		if s == nil {
 			return
 		}
@@ -26,13 +26,13 @@ func (e *Endpoint) ServeSSE(w http.ResponseWriter, r *http.Request) {
 			http.Error(w, "this is an SSE endpoint: GET it first", http.StatusMethodNotAllowed)
 			return
 		}
-		s := e.acquire(w, sessionKey{sseSession, id}, false)
+		s := e.acquire(w, keyFor(r, sseSession, id), false)
 		if s == nil {
 			return
 		}
 		defer e.release(s)
 		if body, ok := readBody(w, r); ok {
-			s.receive(context.Background(), body, stream(s.push))
+			s.receive(context.WithoutCancel(r.Context()), body, stream(s.push))
 			w.WriteHeader(http.StatusAccepted)
 		}
 	default:

@@ -22,7 +22,7 @@ func (e *Endpoint) ServeStreamable(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "this is an MCP endpoint: POST JSON-RPC to it", http.StatusMethodNotAllowed)
 		return
 	}
-	s := e.acquire(w, sessionKey{streamableSession, id}, false)
+	s := e.acquire(w, keyFor(r, streamableSession, id), false)
 	if s == nil {
 		return
 	}
@@ -45,15 +45,15 @@ func (e *Endpoint) post(w http.ResponseWriter, r *http.Request) {
 	message, _ := rpc.Parse(body)
 	params, out := rpc.Split(message.Params), newReply(w)
 	meta, revision := params.Object("_meta"), r.Header.Get(mcp.HeaderProtocolVersion)
-	key, create := sessionKey{streamableSession, r.Header.Get(mcp.HeaderSessionID)}, false
+	key, create := keyFor(r, streamableSession, r.Header.Get(mcp.HeaderSessionID)), false
 	// Before 2026-07-28, a dropped request is not a cancelled one.
-	ctx := context.Background()
+	ctx := context.WithoutCancel(r.Context())
 
 	var refusal *rpc.Error
 	switch {
 	case mcp.IsModernProtocol(revision) || meta.Get(mcp.MetaKeyProtocolVersion) != nil:
 		refusal = checkHeaders(r.Header, message, params, meta)
-		key, create = sessionKey{statelessClient, meta.Object(mcp.MetaKeyClientInfo).Text("name")}, true
+		key, create = keyFor(r, statelessClient, meta.Object(mcp.MetaKeyClientInfo).Text("name")), true
 		ctx, out.modern = r.Context(), true
 	case revision != "" && !mcp.IsValidProtocolVersion(revision):
 		refusal = unsupportedRevision(revision)

@@ -25,6 +25,8 @@ type Server struct {
 	Tools        []Tool
 	// Options declare capabilities other than tools.
 	Options []server.ServerOption
+	// Register, if set, adds resources and prompts.
+	Register func(*server.MCPServer)
 	// Methods answer requests and notifications ahead of mcp-go.
 	Methods map[string]Method
 	// Close releases what the calls opened. It may be nil.
@@ -52,6 +54,9 @@ func Version() string {
 
 func (s *Server) build() {
 	s.mcp = server.NewMCPServer(s.Name, Version(), append([]server.ServerOption{server.WithToolCapabilities(false)}, s.Options...)...)
+	if s.Register != nil {
+		s.Register(s.mcp)
+	}
 	for _, tool := range s.Tools {
 		s.mcp.AddTool(tool.Definition(), func(ctx context.Context, _ mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 			text, err := tool.callText(ctx)

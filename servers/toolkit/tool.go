@@ -1,16 +1,10 @@
 // Package toolkit is how a tool is declared: once, from a typed input struct,
 // which gives its schema, its validation and its page in the reference.
-//
-// An input's fields take these tags:
-//
-//	json:"name"            a required argument; with omitempty, an optional one
-//	desc:"..."             what the model reads of it
-//	enum:"a,b"             a string's values
-//	min:"1" max:"50"       a number's bounds
-//	type:"string"          the type shown for a json.RawMessage, which takes any value
+// The struct's tags are those of schema.Field.
 package toolkit
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -55,7 +49,7 @@ type Spec struct {
 // Tool is a declaration together with its handler.
 type Tool struct {
 	Spec
-	input reflect.Type
+	input func() schema.Fields
 	// A call goes to relay if it is set.
 	text  func(ctx context.Context, arguments json.RawMessage) (string, error)
 	relay Method
@@ -64,11 +58,10 @@ type Tool struct {
 // New declares a tool that answers with text. Its handler sees only valid
 // arguments. An error becomes an isError result with fault.Message.
 func New[In any](spec Spec, handle func(ctx context.Context, in In) (string, error)) Tool {
-	input := reflect.TypeFor[In]()
 	validator := sync.OnceValues(func() (*schema.Schema, error) {
-		return schema.Compile(rpc.Encode(structSchema(input, forValidator)))
+		return fieldsOf[In]().Compile()
 	})
-	return Tool{Spec: spec, input: input, text: func(ctx context.Context, arguments json.RawMessage) (string, error) {
+	return Tool{Spec: spec, input: fieldsOf[In], text: func(ctx context.Context, arguments json.RawMessage) (string, error) {
 		compiled, err := validator()
 		if err != nil {
 			return "", err
@@ -90,7 +83,7 @@ func New[In any](spec Spec, handle func(ctx context.Context, in In) (string, err
 // NewRelay declares a tool whose request and result are passed on as bytes.
 // In gives only its schema: the handler checks the arguments itself.
 func NewRelay[In any](spec Spec, handle Method) Tool {
-	return Tool{Spec: spec, input: reflect.TypeFor[In](), relay: handle}
+	return NewRelayOf(spec, fieldsOf[In], handle)
 }
 
 // Direct returns a tool made by New whose calls go around mcp-go, which would
@@ -106,6 +99,13 @@ func (t Tool) Direct() Tool {
 	return t
 }
 
+// NewRelayOf is NewRelay for an input that is put together from several structs.
+func NewRelayOf(spec Spec, input func() schema.Fields, handle Method) Tool {
+	return Tool{Spec: spec, input: input, relay: handle}
+}
+
+func fieldsOf[In any]() schema.Fields { return schema.FieldsOf(reflect.TypeFor[In]()) }
+
 // Arguments returns a call's arguments without what is no argument: the nulls
 // that some models send for those they do not use, and the scheduling hint that
 // Gemini CLI adds to every schema and then passes on.
@@ -114,6 +114,12 @@ func Arguments(request *host.Request) (rpc.Object, error) {
 	members := rpc.Split(raw)
 	if members == nil && raw != nil {
 		return nil, fault.New(fault.Invalid, "bad arguments: they must be a JSON object")
+	}
+	for i, member := range members {
+		// JSON Schema counts 2.0 as an integer, and Go's decoder does not.
+		if whole, isWhole := bytes.CutSuffix(member.Value, []byte(".0")); isWhole {
+			members[i].Value = whole
+		}
 	}
 	return slices.DeleteFunc(members, func(m rpc.Member) bool { return string(m.Value) == "null" || m.Key == "wait_for_previous" }), nil
 }
@@ -124,7 +130,7 @@ func (t Tool) Definition() mcp.Tool {
 	if t.Effect == 0 {
 		panic("toolkit: " + t.Name + " does not state its Effect")
 	}
-	definition := mcp.NewToolWithRawSchema(t.Name, t.Description, rpc.Encode(structSchema(t.input, forAgents)))
+	definition := mcp.NewToolWithRawSchema(t.Name, t.Description, t.input().ForAgents())
 	definition.Annotations = mcp.ToolAnnotation{ReadOnlyHint: new(t.Effect == Reads), OpenWorldHint: new(t.OpenWorld)}
 	if t.Effect != Reads {
 		definition.Annotations.DestructiveHint = new(t.Effect == Destroys)

@@ -1,0 +1,311 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/quiver/quiver/internal/fault"
+	"github.com/quiver/quiver/internal/registry"
+	"github.com/quiver/quiver/internal/rpc"
+	"github.com/quiver/quiver/internal/vault"
+	"github.com/quiver/quiver/internal/workspace"
+	"github.com/quiver/quiver/internal/workspace/laptop"
+)
+
+func workspaceCommand(a *app) *cobra.Command {
+	return noun("workspace", "Share agents, skills and knowledge with a team",
+		initCommand(a), loginCommand(a), logoutCommand(a), workspaceSyncCommand(a), credentialsCommand(a), keyCommand(a))
+}
+
+// inProfile gives a command --profile, and runs fn with that one.
+func (a *app) inProfile(cmd *cobra.Command, fn func(context.Context, laptop.Profile, []string) error) *cobra.Command {
+	name := cmd.Flags().String("profile", "", "the workspace's profile, or "+laptop.EmbeddedProfile+" (default: the one that your agents use)")
+	cmd.RunE = a.run(func(ctx context.Context, args []string) error {
+		profile, err := a.laptop().Profile(ctx, *name)
+		if err != nil {
+			return err
+		}
+		if err := fn(ctx, profile, args); err != nil {
+			return fmt.Errorf("%s", visible(err.Error()))
+		}
+		return nil
+	})
+	return cmd
+}
+
+func initCommand(a *app) *cobra.Command {
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use: "init NAME", Short: "Create a workspace in this machine's store, and print its owner's key", Args: takes(1, 1),
+		Long: "Create a workspace, and print its owner's key once.\n\nThe store is PostgreSQL if $QUIVER_DATABASE_URL is set, and otherwise in Quiver's home.",
+		RunE: a.run(func(ctx context.Context, args []string) error {
+			service, err := a.embedded(ctx)
+			if err != nil {
+				return err
+			}
+			founded, err := service.Found(ctx, args[0])
+			if err != nil {
+				return err
+			} else if asJSON {
+				return printJSON(founded)
+			}
+			fmt.Printf("Workspace: %s\nRegion:    %s\nAPI key:   %s\n", founded.Workspace, founded.Region, founded.Key)
+			serve := "quiver serve --region " + founded.Region
+			if founded.Region == workspace.LocalRegion {
+				serve = "quiver serve"
+			}
+			say("\nThe key is shown this once. Run `%s` here, and on your laptop:\n  quiver workspace login --endpoint %s=URL", serve, founded.Region)
+			return nil
+		}),
+	}
+	cmd.Flags().StringVar(&a.workspaces.config.Region, "region", "", "the one region whose endpoint serves it (default "+workspace.LocalRegion+")")
+	return jsonFlag(cmd, &asJSON)
+}
+
+func loginCommand(a *app) *cobra.Command {
+	var (
+		given     laptop.Profile
+		endpoints []string
+		allowHTTP bool
+	)
+	cmd := &cobra.Command{
+		Use: "login", Short: "Give your agents a hosted workspace; the key is read from a hidden prompt or stdin", Args: takes(0, 0),
+		Example: "  quiver workspace login --region au --endpoint au=https://au.quiver.example --endpoint eu=https://eu.quiver.example",
+		RunE: a.run(func(ctx context.Context, _ []string) error {
+			profile, err := a.laptop().Profile(ctx, given.Name)
+			if err != nil && fault.CodeOf(err) != fault.NotFound {
+				return err
+			}
+			if profile.IsEmbedded() {
+				return a.useProfile(ctx, profile)
+			}
+			// A new key may be another workspace's, in another region.
+			profile.Workspace = given.Workspace
+			if profile.Region = cmp.Or(given.Region, profile.Region); profile.Endpoints == nil {
+				profile.Endpoints = map[string]string{}
+			}
+			for _, text := range endpoints {
+				region, address, found := strings.Cut(text, "=")
+				if !found || strings.Contains(region, "/") {
+					region, address = given.Region, text
+				}
+				if profile.Endpoints[region], err = laptop.Endpoint(address, allowHTTP); err != nil {
+					return err
+				} else if len(endpoints) == 1 && given.Region == "" {
+					profile.Region = region
+				}
+			}
+			return a.login(ctx, profile)
+		}),
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&given.Name, "profile", "default", "a name for this login; "+laptop.EmbeddedProfile+" goes back to the workspace on this machine")
+	flags.StringVar(&given.Region, "region", "", "the workspace's region")
+	flags.StringVar(&given.Workspace, "workspace", "", "the workspace's `ID`, which the key must belong to")
+	flags.StringArrayVar(&endpoints, "endpoint", nil, "a row of your team's table, as `REGION=URL`")
+	flags.BoolVar(&allowHTTP, "allow-http", false, "send the key without TLS to a host that is not this machine")
+	return cmd
+}
+
+func (a *app) login(ctx context.Context, profile laptop.Profile) error {
+	if _, err := profile.Address(); err != nil {
+		return err
+	}
+	key, err := readSecrets(ctx, "the API key")
+	if err != nil {
+		return err
+	}
+	who, err := a.laptop().Login(ctx, profile, strings.TrimSpace(key[0]))
+	if err != nil {
+		return fmt.Errorf("%s", visible(err.Error()))
+	}
+	say("%s", visible(fmt.Sprintf("Signed in as %s (%s), to %s in %s. The key is in the vault.", who.Member, who.Role, who.Workspace, who.Region)))
+	return a.useProfile(ctx, profile)
+}
+
+// useProfile puts a profile's workspace behind every agent's lazy server.
+func (a *app) useProfile(ctx context.Context, profile laptop.Profile) error {
+	entry := profile.Entry()
+	_, err := a.registry.Update(ctx, entry.Name, func(s *registry.Server) error {
+		*s = entry
+		return nil
+	})
+	if fault.CodeOf(err) == fault.NotFound {
+		err = a.registry.Add(ctx, entry)
+	}
+	if err != nil {
+		return err
+	}
+	// The same name may now lead to another endpoint, with other tools.
+	a.hub("").Cache().Remove(entry.Name)
+	return a.syncAll(ctx)
+}
+
+func logoutCommand(a *app) *cobra.Command {
+	cmd := &cobra.Command{Use: "logout", Short: "Delete a profile, its key and the files that it installed", Args: takes(0, 0)}
+	return a.inProfile(cmd, func(ctx context.Context, profile laptop.Profile, _ []string) error {
+		if profile.IsEmbedded() {
+			return fault.New(fault.Invalid, "the workspace on this machine has no login: name a profile with --profile")
+		}
+		inUse, _ := a.laptop().Profile(ctx, "")
+		if err := a.laptop().Logout(ctx, profile); err != nil {
+			return err
+		}
+		say("Signed out of %s. The key works until it is revoked.", profile.Name)
+		if inUse.Name != profile.Name {
+			return nil
+		}
+		say("Your agents are back on the workspace on this machine.")
+		return a.useProfile(ctx, laptop.Profile{Name: laptop.EmbeddedProfile})
+	})
+}
+
+func workspaceSyncCommand(a *app) *cobra.Command {
+	var (
+		types           []string
+		install, asJSON bool
+	)
+	cmd := &cobra.Command{Use: "sync", Short: "Cache a workspace's coder agents, skills, prompts and functions, and install them if you opt in", Args: takes(0, 0)}
+	cmd.Flags().StringSliceVar(&types, "type", nil, "from now on, only these: "+strings.Join(workspace.ExportTypes(), ", "))
+	cmd.Flags().BoolVar(&install, "install", false, "from now on, write skills and coder agents where your agents look; =false takes them out")
+	return a.inProfile(jsonFlag(cmd, &asJSON), func(ctx context.Context, profile laptop.Profile, _ []string) error {
+		for _, kind := range types {
+			if !slices.Contains(workspace.ExportTypes(), kind) {
+				return fmt.Errorf("--type takes %s", strings.Join(workspace.ExportTypes(), ", "))
+			}
+		}
+		if install && !profile.Install {
+			if err := ownerAgrees(ctx, "Your agents will follow instructions that any editor of this workspace writes. Install them, now and as they change?"); err != nil {
+				return err
+			}
+		}
+		if cmd.Flags().Changed("type") {
+			profile.Types = types
+		}
+		if cmd.Flags().Changed("install") {
+			profile.Install = install
+		}
+		if err := a.laptop().Save(ctx, profile); err != nil {
+			return err
+		}
+		synced, err := a.laptop().Sync(ctx, profile)
+		if err != nil {
+			return err
+		} else if asJSON {
+			return printJSON(synced)
+		}
+		return printSynced(synced, profile)
+	})
+}
+
+func printSynced(synced laptop.Synced, profile laptop.Profile) error {
+	if synced.Offline != "" {
+		say("%s. The cache of %s stands.", visible(synced.Offline), synced.At.Local().Format("2006-01-02 15:04"))
+	}
+	for _, path := range synced.Written {
+		say("Wrote %s", path)
+	}
+	for _, path := range synced.Removed {
+		say("Removed %s", path)
+	}
+	for _, path := range synced.Kept {
+		say("Left %s as it is: it is not ours, or was edited. Delete it to get the team's.", path)
+	}
+	if len(synced.Items) == 0 {
+		say("There is nothing to sync yet.")
+		return nil
+	} else if !profile.Install {
+		say("Cached only. `quiver workspace sync --install` gives the skills and coder agents to your agents.")
+	}
+	rows := [][]string{{"TYPE", "NAME", "DESCRIPTION"}}
+	for _, item := range synced.Items {
+		rows = append(rows, []string{item.Type, item.Name, fmt.Sprintf("%.70s", strings.Join(strings.Fields(item.Description), " "))})
+	}
+	return printTable(rows)
+}
+
+func credentialsCommand(a *app) *cobra.Command {
+	var asJSON, share bool
+	cmd := &cobra.Command{
+		Use: "credentials [NAME --share]", Short: "List the workspace's secrets, or store one, read from a hidden prompt or stdin", Args: takes(0, 1),
+		Long: "List the workspace's secrets, or store one, read from a hidden prompt or stdin.\n\nA secret is encrypted in the workspace's store and can never be read back.\nAuthorisations, connections and hooks refer to it by NAME.",
+	}
+	cmd.Flags().BoolVar(&share, "share", false, "store the secret in the workspace, for the whole team's use")
+	return a.inProfile(jsonFlag(cmd, &asJSON), func(ctx context.Context, profile laptop.Profile, args []string) error {
+		if share != (len(args) == 1) {
+			return fmt.Errorf("usage: %s", cmd.UseLine())
+		} else if !share {
+			return a.listCredentials(ctx, profile, asJSON)
+		} else if err := vault.CheckName(args[0]); err != nil {
+			return err
+		}
+		values, err := readSecrets(ctx, args[0])
+		if err != nil {
+			return err
+		}
+		secret := rpc.Object{{Key: "name", Value: rpc.String(args[0])}, {Key: "value", Value: rpc.String(values[0])}}
+		if err := a.laptop().Call(ctx, profile, "set_secret", secret.JSON(), new(struct{})); err != nil {
+			return err
+		}
+		say("Stored in the workspace of the profile %s. Refer to it as %s.", profile.Name, args[0])
+		return nil
+	})
+}
+
+func (a *app) listCredentials(ctx context.Context, profile laptop.Profile, asJSON bool) error {
+	secrets := []workspace.Secret{}
+	var from struct {
+		Cursor string `json:"cursor,omitempty"`
+	}
+	for more := true; more; more = from.Cursor != "" {
+		var page struct {
+			Items      []workspace.Secret `json:"items"`
+			NextCursor string             `json:"next_cursor"`
+		}
+		if err := a.laptop().Call(ctx, profile, "list_secrets", from, &page); err != nil {
+			return err
+		}
+		secrets, from.Cursor = append(secrets, page.Items...), page.NextCursor
+	}
+	if asJSON {
+		return printJSON(secrets)
+	} else if len(secrets) == 0 {
+		say("The workspace has no secrets. Store one with `quiver workspace credentials NAME --share`.")
+		return nil
+	}
+	rows := [][]string{{"NAME", "GOES ONLY TO", "UPDATED"}}
+	for _, secret := range secrets {
+		rows = append(rows, []string{secret.Name, cmp.Or(secret.Destination, "-"), secret.Updated})
+	}
+	return printTable(rows)
+}
+
+func keyCommand(a *app) *cobra.Command {
+	var (
+		request  workspace.KeyRequest
+		operated string
+		asJSON   bool
+	)
+	cmd := &cobra.Command{Use: "key MEMBER", Short: "Make an API key for a member, and print it once", Args: takes(1, 1)}
+	cmd.Flags().StringVar(&request.Label, "label", "", "what the key is for")
+	cmd.Flags().StringVar(&operated, "workspace", "", "as its operator, with no key: the `ID` of a workspace in this machine's store")
+	return a.inProfile(jsonFlag(cmd, &asJSON), func(ctx context.Context, profile laptop.Profile, args []string) error {
+		if request.Member = args[0]; operated != "" {
+			profile = laptop.Profile{Name: laptop.EmbeddedProfile, Workspace: operated}
+		}
+		var issued workspace.IssuedKey
+		if err := a.laptop().Call(ctx, profile, "create_api_key", request, &issued); err != nil {
+			return err
+		} else if asJSON {
+			return printJSON(issued)
+		}
+		fmt.Println(visible(issued.Key))
+		say("It is shown this once. %s signs in with `quiver workspace login`.", visible(issued.Member))
+		return nil
+	})
+}

@@ -1,0 +1,92 @@
+package quivertest
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"net/http"
+	"os/exec"
+	"regexp"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+)
+
+// Hosted is a running HTTP server that has printed its URL.
+type Hosted struct {
+	Cmd *exec.Cmd
+	URL string
+
+	mu       sync.Mutex
+	output   bytes.Buffer
+	stopping sync.Once
+	ended    chan struct{}
+	status   error
+}
+
+// Host starts a command such as `quiver serve` on a free loopback port.
+func Host(cmd *exec.Cmd) (*Hosted, error) {
+	h := &Hosted{Cmd: cmd, ended: make(chan struct{})}
+	cmd.Args, cmd.Stderr = append(cmd.Args, "--listen", "127.0.0.1:0"), h
+	if err := cmd.Start(); err != nil {
+		return nil, err
+	}
+	go func() {
+		h.status = cmd.Wait()
+		close(h.ended)
+	}()
+	for address := regexp.MustCompile(`https?://127\.0\.0\.1:\d+`); h.URL == ""; h.URL = address.FindString(h.Output()) {
+		select {
+		case <-h.ended:
+			return nil, errors.New("the server ended: " + h.Output())
+		case <-time.After(5 * time.Millisecond):
+		}
+	}
+	return h, nil
+}
+
+func (h *Hosted) Write(p []byte) (int, error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.output.Write(p)
+}
+
+// Output is its stderr so far.
+func (h *Hosted) Output() string {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.output.String()
+}
+
+// Stop sends SIGTERM, and returns how the server ended.
+func (h *Hosted) Stop() error {
+	// A second signal would force the end.
+	h.stopping.Do(func() { _ = h.Cmd.Process.Signal(syscall.SIGTERM) })
+	<-h.ended
+	return h.status
+}
+
+// Post sends JSON to a path, with an API key.
+func (h *Hosted) Post(key, path, body string) (status int, answer string, err error) {
+	response, err := WithKey(key).Post(h.URL+path, "application/json", strings.NewReader(body))
+	if err != nil {
+		return 0, "", err
+	}
+	defer response.Body.Close()
+	data, err := io.ReadAll(response.Body)
+	return response.StatusCode, string(data), err
+}
+
+// WithKey returns a client that sends an API key with every request.
+func WithKey(key string) *http.Client { return &http.Client{Transport: keyed(key)} }
+
+type keyed string
+
+var loopback = &http.Transport{MaxIdleConnsPerHost: 64}
+
+func (k keyed) RoundTrip(r *http.Request) (*http.Response, error) {
+	r = r.Clone(r.Context())
+	r.Header.Set("X-Api-Key", string(k))
+	return loopback.RoundTrip(r)
+}

@@ -1,0 +1,162 @@
+// Package workspace owns what a team's agents share: its store, on SQLite or
+// PostgreSQL, who may do what in it, and every operation on it.
+//
+// A kind is declared once, in a file of its own, as a struct with tags. That
+// gives its validation, its five operations, their schemas and their docs. MCP
+// tools, REST and the command line are faces of the same Operations.
+package workspace
+
+import (
+	"context"
+	"crypto/cipher"
+	"crypto/rand"
+	"database/sql"
+	"embed"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/jmoiron/sqlx"
+
+	"github.com/quiver/quiver/internal/home"
+	"github.com/quiver/quiver/internal/netguard"
+	"github.com/quiver/quiver/internal/store"
+	"github.com/quiver/quiver/internal/vault"
+)
+
+// LocalRegion is that of the embedded workspace, and of an endpoint without --region.
+const LocalRegion = "local"
+
+//go:embed migrations
+var migrations embed.FS
+
+// Config is what a Service stands on.
+type Config struct {
+	// Home has the embedded store, or the URL of PostgreSQL.
+	Home   *home.Home
+	Vault  *vault.Vault
+	Region string
+	// Guard judges every URL that a member gives.
+	Guard netguard.Guard
+	// Observe, if set, is told of each operation.
+	Observe func(tool, outcome string, took time.Duration)
+}
+
+// Service is the workspaces of one region.
+type Service struct {
+	Config
+	db       *store.DB
+	requests requestLog
+	indexes  sync.Map
+	client   *http.Client
+	lastSpec atomic.Pointer[keptSpec]
+
+	// writing queues the writers to SQLite, who would otherwise sleep on its lock.
+	writing sync.Mutex
+
+	keyMu   sync.Mutex
+	dataKey cipher.AEAD
+}
+
+// Open opens or creates the store.
+func Open(ctx context.Context, config Config) (*Service, error) {
+	s := &Service{Config: config, client: config.Guard.Client()}
+	var err error
+	if config.Home.DatabaseURL == "" {
+		s.db, err = store.Open(ctx, config.Home.Path("workspace.db"), migrations)
+	} else {
+		s.db, err = openPostgres(ctx, config.Home.DatabaseURL)
+	}
+	s.requests.service = s
+	return s, err
+}
+
+// Close writes the rest of the request log, and releases the store.
+func (s *Service) Close() error {
+	s.requests.flush()
+	return s.db.Close()
+}
+
+// Ping reports whether the store answers.
+func (s *Service) Ping(ctx context.Context) error { return s.db.PingContext(ctx) }
+
+// queries runs SQL that is written with ? on either engine, inside a transaction or not.
+type queries struct {
+	ctx context.Context
+	db  sqlx.ExtContext
+}
+
+func (s *Service) reading(ctx context.Context) queries {
+	if !s.db.IsPostgres() {
+		// SQLite's driver starts a goroutine for each query that can be cancelled, which costs more than ours take.
+		ctx = context.WithoutCancel(ctx)
+	}
+	return queries{ctx, s.db}
+}
+
+func (s *Service) transaction(ctx context.Context, fn func(queries) error) error {
+	if !s.db.IsPostgres() {
+		s.writing.Lock()
+		defer s.writing.Unlock()
+	}
+	q := s.reading(ctx)
+	return s.db.Write(q.ctx, func(tx *sqlx.Tx) error { return fn(queries{q.ctx, tx}) })
+}
+
+// one reports whether there was a row.
+func (q queries) one(into any, query string, args ...any) (bool, error) {
+	err := sqlx.GetContext(q.ctx, q.db, into, q.db.Rebind(query), storable(args)...)
+	if errors.Is(err, sql.ErrNoRows) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+func (q queries) all(into any, query string, args ...any) error {
+	return sqlx.SelectContext(q.ctx, q.db, into, q.db.Rebind(query), storable(args)...)
+}
+
+func (q queries) exec(query string, args ...any) error {
+	_, err := q.db.ExecContext(q.ctx, q.db.Rebind(query), storable(args)...)
+	return err
+}
+
+// storable keeps a look-up by a text that PostgreSQL refuses from being an
+// internal error. Stored text never has such bytes: it is JSON, or a checked name.
+func storable(args []any) []any {
+	for i, arg := range args {
+		if text, ok := arg.(string); ok {
+			args[i] = strings.ToValidUTF8(strings.ReplaceAll(text, "\x00", "\uFFFD"), "\uFFFD")
+		}
+	}
+	return args
+}
+
+const idDigits = 24
+
+var lastStamp atomic.Int64
+
+// newID is a prefix, the time and some randomness, so ids sort by age.
+func newID(prefix string) string {
+	stamp := time.Now().UnixMicro()
+	for last := lastStamp.Load(); ; last = lastStamp.Load() {
+		if stamp = max(stamp, last+1); lastStamp.CompareAndSwap(last, stamp) {
+			break
+		}
+	}
+	noise := make([]byte, 5)
+	rand.Read(noise)
+	return fmt.Sprintf("%s_%014x%s", prefix, stamp, hex.EncodeToString(noise))
+}
+
+func isID(text string) bool {
+	prefix, digits, _ := strings.Cut(text, "_")
+	return len(prefix) == 3 && len(digits) == idDigits && strings.Trim(digits, "0123456789abcdef") == ""
+}
+
+func timestamp(millis int64) string { return time.UnixMilli(millis).UTC().Format(time.RFC3339) }

@@ -1,0 +1,209 @@
+package resources
+
+import (
+	"cmp"
+	"encoding/json"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/quiver/quiver/internal/fault"
+	"github.com/quiver/quiver/internal/rpc"
+)
+
+// Request is an endpoint's parameters and body, as one schema that refers to nothing.
+type Request struct {
+	Parameters json.RawMessage
+	// In says where each property goes: path, query, header, body or whole_body.
+	In map[string]string
+	// Form is set if the body is URL-encoded.
+	Form bool
+}
+
+// Request keeps as much of the nested detail as fits in maxBytes.
+func (e Endpoint) Request(maxBytes int) (Request, error) {
+	for _, depth := range []int{6, 4, 2, 1, 0} {
+		b := &requestBuilder{Endpoint: e, Request: Request{In: map[string]string{}}, depth: depth, budget: 20 * maxBytes}
+		if err := b.build(); err != nil || b.budget >= 0 && len(b.Parameters) <= maxBytes {
+			return b.Request, err
+		}
+	}
+	return Request{}, fault.New(fault.Invalid, "its parameters take more than %d KiB to describe", maxBytes>>10)
+}
+
+type requestBuilder struct {
+	Endpoint
+	Request
+	properties rpc.Object
+	required   []string
+	// depth bounds the nesting that is kept, and budget the work: references can multiply without end.
+	depth, budget int
+}
+
+func (b *requestBuilder) add(name, place string, schema rpc.Object, required bool) {
+	b.properties, b.In[name] = b.properties.With(name, schema.JSON()), place
+	if b.required = slices.DeleteFunc(b.required, func(other string) bool { return other == name }); required {
+		b.required = append(b.required, name)
+	}
+}
+
+func (b *requestBuilder) build() error {
+	body, bodyRequired := rpc.Object(nil), false
+	// An operation's parameter replaces its path's of the same name.
+	for _, raw := range append(rpc.Elements(b.item.Get("parameters")), rpc.Elements(b.operation.Get("parameters"))...) {
+		parameter := b.spec.follow(rpc.Split(raw))
+		name, place, schema := parameter.Text("name"), parameter.Text("in"), parameter.Object("schema")
+		if schema == nil {
+			schema = parameter
+		}
+		switch {
+		case name == "":
+			return fault.New(fault.Invalid, "a parameter has no name, or refers to something outside the spec")
+		case place == "body":
+			body, bodyRequired = schema, parameter.True("required")
+		case place == "cookie" || place == "header" && slices.Contains([]string{"accept", "content-type", "content-length", "host", "authorization"}, strings.ToLower(name)):
+		case parameter.Text("type") == "file":
+			return fault.New(fault.Invalid, "it uploads a file")
+		case b.In[name] != "" && b.In[name] != place:
+			return fault.New(fault.Invalid, "two of its parameters are named %.60q", name)
+		default:
+			if place == "formData" {
+				place, b.Form = "body", true
+			}
+			flat := b.flatten(schema, 0)
+			if about := parameter.Text("description"); about != "" {
+				flat = flat.With("description", rpc.String(brief(about)))
+			}
+			b.add(name, place, flat, parameter.True("required") || place == "path")
+		}
+	}
+	if declared := b.spec.follow(b.operation.Object("requestBody")); len(declared.Object("content")) > 0 {
+		content := declared.Object("content")
+		i := slices.IndexFunc(content, func(m rpc.Member) bool { return strings.Contains(m.Key, "json") || m.Key == "*/*" })
+		if i < 0 {
+			i = slices.IndexFunc(content, func(m rpc.Member) bool { return strings.HasPrefix(m.Key, "application/x-www-form-urlencoded") })
+			b.Form = true
+		}
+		if i < 0 {
+			return fault.New(fault.Invalid, "its body is %.60s, not JSON or a form", content[0].Key)
+		}
+		body, bodyRequired = append(rpc.Object{}, rpc.Split(content[i].Value).Object("schema")...), declared.True("required")
+	}
+	if body != nil {
+		b.addBody(b.flatten(body, 0), bodyRequired)
+	}
+	schema := rpc.Object{{Key: "type", Value: rpc.String("object")}, {Key: "properties", Value: b.properties.JSON()}}
+	if len(b.required) > 0 {
+		schema = schema.With("required", rpc.Encode(b.required))
+	}
+	b.Parameters = schema.JSON()
+	return nil
+}
+
+// addBody makes each of a plain object's fields a parameter, which models fill in more reliably than a nested one.
+func (b *requestBuilder) addBody(schema rpc.Object, required bool) {
+	fields := schema.Object("properties")
+	if schema.Get("properties") != nil && len(fields) == 0 && string(schema.Get("additionalProperties")) == "false" {
+		return
+	}
+	if len(fields) == 0 || slices.ContainsFunc(fields, func(m rpc.Member) bool { return b.In[m.Key] != "" }) {
+		name := "body"
+		for b.In[name] != "" {
+			name += "_"
+		}
+		b.add(name, "whole_body", schema, required)
+		return
+	}
+	var needed []string
+	_ = json.Unmarshal(schema.Get("required"), &needed)
+	for _, field := range fields {
+		b.add(field.Key, "body", rpc.Split(field.Value), required && slices.Contains(needed, field.Key))
+	}
+}
+
+// flatten returns a JSON Schema that accepts at least what an OpenAPI schema does.
+func (b *requestBuilder) flatten(schema rpc.Object, level int) rpc.Object {
+	schema, flat := b.spec.follow(schema), rpc.Object{}
+	deeper := level <= b.depth && b.budget >= 0
+	each := func(raw json.RawMessage) json.RawMessage { return b.flatten(rpc.Split(raw), level+1).JSON() }
+	for _, member := range schema {
+		value := member.Value
+		switch b.budget -= 20; member.Key {
+		case "type":
+			if rpc.Text(value) == "file" || rpc.Text(value) == "" && value[0] != '[' {
+				continue
+			} else if schema.True("nullable") && value[0] == '"' {
+				value = rpc.Array([]json.RawMessage{value, rpc.String("null")})
+			}
+		case "enum":
+			if schema.True("nullable") && !strings.Contains(string(value), "null") {
+				value = rpc.Array(append(rpc.Elements(value), json.RawMessage("null")))
+			}
+		case "const", "default", "minimum", "maximum", "minLength", "maxLength", "minItems", "maxItems":
+		case "additionalProperties":
+			if level > 0 || string(value) != "false" || schema.Get("allOf") != nil {
+				continue
+			}
+		case "pattern":
+			if _, err := regexp.Compile(rpc.Text(value)); err != nil {
+				continue
+			}
+		case "description":
+			if value = rpc.String(brief(rpc.Text(value))); level > b.depth {
+				continue
+			}
+		case "items":
+			if !deeper {
+				continue
+			}
+			value = each(value)
+		case "oneOf", "anyOf":
+			branches := rpc.Elements(value)
+			if !deeper || len(branches) == 0 || schema.True("nullable") {
+				continue
+			}
+			for i := range branches {
+				branches[i] = each(branches[i])
+			}
+			// With detail left out, more than one branch may match.
+			member.Key, value = "anyOf", rpc.Array(branches)
+		default:
+			continue
+		}
+		flat = flat.With(member.Key, value)
+	}
+	if !deeper {
+		return flat
+	}
+	return b.withFields(flat, schema, level)
+}
+
+// withFields adds an object's own properties and those that it gets by allOf, without the read-only ones.
+func (b *requestBuilder) withFields(flat, schema rpc.Object, level int) rpc.Object {
+	var (
+		fields   rpc.Object
+		required []string
+	)
+	for parts := []rpc.Object{schema}; len(parts) > 0 && b.budget >= 0; parts = parts[1:] {
+		part, names := parts[0], []string(nil)
+		_ = json.Unmarshal(part.Get("required"), &names)
+		required, b.budget = append(required, names...), b.budget-200
+		for _, field := range part.Object("properties") {
+			if own := rpc.Split(field.Value); !own.True("readOnly") && !b.spec.follow(own).True("readOnly") {
+				fields = fields.With(field.Key, b.flatten(own, level+1).JSON())
+			}
+		}
+		for _, other := range rpc.Elements(part.Get("allOf")) {
+			parts = append(parts, b.spec.follow(rpc.Split(other)))
+		}
+	}
+	if fields == nil && schema.Get("properties") == nil {
+		return flat
+	}
+	flat = flat.With("properties", fields.JSON()).With("type", json.RawMessage(cmp.Or(string(flat.Get("type")), `"object"`)))
+	slices.Sort(required)
+	if required = slices.DeleteFunc(slices.Compact(required), func(name string) bool { return fields.Get(name) == nil }); len(required) > 0 {
+		flat = flat.With("required", rpc.Encode(required))
+	}
+	return flat
+}

@@ -1,0 +1,206 @@
+package resources
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/quiver/quiver/internal/fault"
+	"github.com/quiver/quiver/internal/rpc"
+	"github.com/quiver/quiver/internal/search"
+)
+
+// OwnAPI names Quiver's REST API among the imported ones.
+const OwnAPI = "quiver"
+
+// EndpointsURI names the list of an API's endpoints.
+func EndpointsURI(api string) string { return Scheme + "api/" + api + "/endpoints" }
+
+// Spec is an OpenAPI 2 or 3 document. It is read as it is needed and never
+// validated whole: published specs have faults, and each should cost one operation.
+type Spec struct {
+	raw       json.RawMessage
+	root      rpc.Object
+	endpoints []Endpoint
+	index     func() (*search.Segment, error)
+	// containers caches the members of each object that a $ref has led into.
+	containers sync.Map
+}
+
+// Endpoint is one operation.
+type Endpoint struct {
+	Method  string   `json:"method"`
+	Path    string   `json:"path"`
+	ID      string   `json:"operation_id,omitempty"`
+	Summary string   `json:"summary,omitempty"`
+	Tags    []string `json:"-"`
+
+	spec            *Spec
+	item, operation rpc.Object
+}
+
+// ReadSpec takes JSON or YAML. It follows no reference outside the document.
+func ReadSpec(data []byte) (*Spec, error) {
+	raw, err := rpc.Clean(data)
+	if err != nil {
+		var document yaml.Node
+		if err = yaml.Unmarshal(data, &document); err == nil {
+			// Aliases may repeat parts, but not without bound.
+			raw, err = appendYAML(nil, &document, 8*len(data)+1024)
+		}
+	}
+	if err != nil {
+		return nil, fault.New(fault.Invalid, "the spec is neither JSON nor YAML: %.200v", err)
+	}
+	s := &Spec{raw: raw, root: rpc.Split(raw)}
+	if s.root.Get("openapi") == nil && s.root.Get("swagger") == nil {
+		return nil, fault.New(fault.Invalid, "that is not an OpenAPI spec: it has no openapi or swagger field")
+	}
+	for _, path := range s.root.Object("paths") {
+		item := s.follow(rpc.Split(path.Value))
+		for _, member := range item {
+			if slices.Contains([]string{"get", "put", "post", "delete", "patch", "head"}, member.Key) && strings.HasPrefix(path.Key, "/") {
+				operation := rpc.Split(member.Value)
+				e := Endpoint{Method: strings.ToUpper(member.Key), Path: path.Key, ID: operation.Text("operationId"), spec: s, item: item, operation: operation}
+				e.Summary = brief(cmp.Or(operation.Text("summary"), operation.Text("description")))
+				_ = json.Unmarshal(operation.Get("tags"), &e.Tags)
+				s.endpoints = append(s.endpoints, e)
+			}
+		}
+	}
+	s.index = sync.OnceValues(func() (*search.Segment, error) {
+		var builder search.Builder
+		for _, e := range s.endpoints {
+			builder.Add(search.Field{Text: e.ID + " " + e.Path, Weight: 2}, search.Field{Text: e.Summary + " " + strings.Join(e.Tags, " "), Weight: 1})
+		}
+		return builder.Build()
+	})
+	return s, nil
+}
+
+func brief(text string) string { return fmt.Sprintf("%.300s", strings.Join(strings.Fields(text), " ")) }
+
+func appendYAML(out []byte, node *yaml.Node, limit int) (_ []byte, err error) {
+	if len(out) > limit {
+		return nil, errors.New("its aliases repeat too much")
+	}
+	switch node.Kind {
+	case yaml.DocumentNode:
+		return appendYAML(out, node.Content[0], limit)
+	case yaml.AliasNode:
+		// An alias may lead to a node that holds it.
+		return appendYAML(out, node.Alias, limit-limit/1000-1)
+	case yaml.SequenceNode, yaml.MappingNode:
+		brackets, step := "[]", 1
+		if node.Kind == yaml.MappingNode {
+			brackets, step = "{}", 2
+		}
+		out = append(out, brackets[0])
+		for i := step - 1; i < len(node.Content) && err == nil; i += step {
+			if i >= step {
+				out = append(out, ',')
+			}
+			if step == 2 {
+				out = append(append(out, rpc.String(node.Content[i-1].Value)...), ':')
+			}
+			out, err = appendYAML(out, node.Content[i], limit)
+		}
+		return append(out, brackets[1]), err
+	}
+	switch value := strings.ToLower(node.Value); {
+	case node.Tag == "!!null" || node.Kind == 0:
+		return append(out, "null"...), nil
+	case node.Tag != "!!str" && !strings.ContainsAny(value, `"[{`) && json.Valid([]byte(value)):
+		return append(out, value...), nil
+	}
+	return append(out, rpc.String(node.Value)...), nil
+}
+
+// follow returns what an object's $ref leads to, or the object itself. It is nil for a reference that leads nowhere.
+func (s *Spec) follow(object rpc.Object) rpc.Object {
+	const longestChain = 10
+	for range longestChain {
+		pointer := object.Text("$ref")
+		if pointer == "" {
+			return object
+		}
+		object = rpc.Split(s.at(pointer))
+	}
+	return nil
+}
+
+func (s *Spec) at(pointer string) json.RawMessage {
+	slash := strings.LastIndexByte(pointer, '/')
+	if pointer == "#" {
+		return s.raw
+	} else if slash < 0 || len(pointer) > 1000 {
+		return nil
+	}
+	members, known := s.containers.Load(pointer[:slash])
+	if !known {
+		container, byKey := s.at(pointer[:slash]), map[string]json.RawMessage{}
+		for _, member := range rpc.Split(container) {
+			byKey[member.Key] = member.Value
+		}
+		for i, element := range rpc.Elements(container) {
+			byKey[strconv.Itoa(i)] = element
+		}
+		members, _ = s.containers.LoadOrStore(pointer[:slash], byKey)
+	}
+	key, _ := url.PathUnescape(pointer[slash+1:])
+	return members.(map[string]json.RawMessage)[strings.NewReplacer("~1", "/", "~0", "~").Replace(key)]
+}
+
+// JSON is the whole document.
+func (s *Spec) JSON() json.RawMessage { return s.raw }
+
+// Title is the API's own name for itself.
+func (s *Spec) Title() string { return brief(s.root.Object("info").Text("title")) }
+
+// Endpoints are in the document's order.
+func (s *Spec) Endpoints() []Endpoint { return slices.Clone(s.endpoints) }
+
+// BaseURL is that of the first server, which may be relative to where the spec was fetched from.
+func (s *Spec) BaseURL(fetchedFrom string) string {
+	base := ""
+	if servers := rpc.Elements(s.root.Get("servers")); len(servers) > 0 {
+		server := rpc.Split(servers[0])
+		base = server.Text("url")
+		for _, variable := range server.Object("variables") {
+			base = strings.ReplaceAll(base, "{"+variable.Key+"}", rpc.Split(variable.Value).Text("default"))
+		}
+	} else if base = s.root.Text("basePath"); s.root.Text("host") != "" {
+		base = "https://" + s.root.Text("host") + base
+	}
+	if from, err := url.Parse(fetchedFrom); err == nil && from.Host != "" {
+		if resolved, err := from.Parse(cmp.Or(base, "/")); err == nil {
+			return resolved.String()
+		}
+	}
+	return base
+}
+
+// Search returns the best endpoints for plain words, or the one that an operation id names.
+func (s *Spec) Search(query string, limit int) ([]Endpoint, error) {
+	if i := slices.IndexFunc(s.endpoints, func(e Endpoint) bool { return e.ID != "" && e.ID == strings.TrimSpace(query) }); i >= 0 {
+		return []Endpoint{s.endpoints[i]}, nil
+	}
+	segment, err := s.index()
+	if err != nil {
+		return nil, err
+	}
+	hits, err := search.Score([]*search.Segment{segment}, search.Query(query))
+	var found []Endpoint
+	for _, hit := range search.Best(hits, limit) {
+		found = append(found, s.endpoints[hit.Doc])
+	}
+	return found, err
+}

@@ -1,0 +1,234 @@
+package workspace
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"math"
+	"net/http"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/quiver/quiver/internal/fault"
+	"github.com/quiver/quiver/internal/rpc"
+	"github.com/quiver/quiver/internal/workspace"
+	"github.com/quiver/quiver/servers/host"
+)
+
+// burstSeconds is how many seconds' worth of its rate a key may use at once.
+const burstSeconds = 10
+
+// Limits hold for each key, on each replica.
+type Limits struct {
+	// Rate is requests a second.
+	Rate     float64
+	MaxBytes int64
+	Streams  int
+}
+
+// Endpoint is a region's HTTP face: MCP at /mcp and /sse, and REST under /v1/.
+type Endpoint struct {
+	service *workspace.Service
+	limits  Limits
+	metrics *Metrics
+	mcp     *host.Endpoint
+	// IsOwner, if set, lets the requests that it accepts into the embedded workspace without a key.
+	IsOwner func(*http.Request) bool
+
+	// running counts requests and the calls that outlive theirs, which Drain waits for.
+	running  atomic.Int64
+	draining atomic.Bool
+
+	mu         sync.Mutex
+	allowances map[string]*allowance
+}
+
+type allowance struct {
+	*rate.Limiter
+	streams int
+}
+
+// NewEndpoint returns an Endpoint whose connections end with ctx.
+func NewEndpoint(ctx context.Context, service *workspace.Service, limits Limits, metrics *Metrics) *Endpoint {
+	e := &Endpoint{service: service, limits: limits, metrics: metrics, allowances: map[string]*allowance{}}
+	e.mcp = host.NewEndpoint(ctx, hosted(service, &e.running))
+	return e
+}
+
+// Drain refuses new requests, and returns when the running ones are answered or ctx ends.
+func (e *Endpoint) Drain(ctx context.Context) {
+	e.draining.Store(true)
+	// Twice idle, because an answer is written just after its call has ended.
+	for idle := 0; idle < 2 && ctx.Err() == nil; time.Sleep(10 * time.Millisecond) {
+		if idle++; e.running.Load() > 0 {
+			idle = 0
+		}
+	}
+}
+
+// Close ends every connection.
+func (e *Endpoint) Close() { e.mcp.Close() }
+
+// Mount adds the endpoint's routes.
+func (e *Endpoint) Mount(mux *http.ServeMux) {
+	over := func(serve http.HandlerFunc) http.Handler {
+		return e.admit(func(w http.ResponseWriter, r *http.Request, p *workspace.Principal) {
+			serve(w, host.WithIdentity(r, p.Workspace+p.KeyID, p))
+		})
+	}
+	mux.Handle("/mcp", over(e.mcp.ServeStreamable))
+	mux.Handle("/sse", over(e.mcp.ServeSSE))
+	mux.Handle("POST /v1/{tool}", e.admit(e.rest))
+	spec := sync.OnceValue(workspace.OpenAPI)
+	mux.HandleFunc("GET /v1/openapi.json", func(w http.ResponseWriter, _ *http.Request) { writeJSON(w, http.StatusOK, spec()) })
+	mux.Handle("GET /metrics", e.metrics.handler())
+	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, r *http.Request) {
+		ctx, cancel := context.WithTimeout(r.Context(), 2*time.Second)
+		defer cancel()
+		if e.draining.Load() {
+			http.Error(w, "stopping", http.StatusServiceUnavailable)
+			return
+		} else if err := e.service.Ping(ctx); err != nil {
+			slog.Error("the store does not answer", "error", err)
+			http.Error(w, "the store does not answer", http.StatusServiceUnavailable)
+			return
+		}
+		_, _ = io.WriteString(w, "ready\n")
+	})
+}
+
+// admit authenticates every request afresh, and holds it to its key's limits.
+func (e *Endpoint) admit(next func(http.ResponseWriter, *http.Request, *workspace.Principal)) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Method != http.MethodGet {
+			e.running.Add(1)
+			defer e.running.Add(-1)
+		}
+		if e.draining.Load() {
+			e.refuse(w, r, http.StatusServiceUnavailable, "unavailable", "this server is stopping, and the call did not run: try again")
+			return
+		}
+		p, err := e.authenticate(r)
+		switch code := fault.CodeOf(err); code {
+		case "":
+		case fault.Denied:
+			e.refuse(w, r, http.StatusUnauthorized, "unauthenticated", err.Error())
+			return
+		case fault.Conflict:
+			e.refuse(w, r, http.StatusForbidden, "wrong_region", err.Error())
+			return
+		default:
+			host.Explain("authenticate", err)
+			e.refuse(w, r, http.StatusServiceUnavailable, "unavailable", "the store does not answer: try again shortly")
+			return
+		}
+		allowed := e.allowance(p)
+		switch {
+		case !allowed.Allow():
+			w.Header().Set("Retry-After", strconv.Itoa(int(math.Ceil(1/e.limits.Rate))))
+			e.refuse(w, r, http.StatusTooManyRequests, "rate_limited", fmt.Sprintf("this key is limited to %g requests a second: slow down", e.limits.Rate))
+			return
+		case r.ContentLength > e.limits.MaxBytes:
+			e.refuseSize(w, r)
+			return
+		case r.Method == http.MethodGet:
+			defer e.countStream(allowed, -1)
+			if e.countStream(allowed, 1) > e.limits.Streams {
+				e.refuse(w, r, http.StatusTooManyRequests, "too_many_streams", fmt.Sprintf("this key is limited to %d open streams: close some", e.limits.Streams))
+				return
+			}
+		}
+		r.Body = http.MaxBytesReader(w, r.Body, e.limits.MaxBytes)
+		next(w, r, p)
+	})
+}
+
+func (e *Endpoint) authenticate(r *http.Request) (*workspace.Principal, error) {
+	key := r.Header.Get("X-Api-Key")
+	if key == "" && e.IsOwner != nil && e.IsOwner(r) {
+		return e.service.Embedded(r.Context())
+	}
+	// Some clients can send only a bearer token.
+	if key = strings.TrimSpace(cmp.Or(key, strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "))); key == "" {
+		return nil, fault.New(fault.Denied, "send your API key in the header x-api-key")
+	}
+	return e.service.Authenticate(r.Context(), key)
+}
+
+func (e *Endpoint) allowance(p *workspace.Principal) *allowance {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.allowances[p.KeyID] == nil {
+		e.allowances[p.KeyID] = &allowance{Limiter: rate.NewLimiter(rate.Limit(e.limits.Rate), max(1, int(e.limits.Rate*burstSeconds)))}
+	}
+	return e.allowances[p.KeyID]
+}
+
+func (e *Endpoint) countStream(of *allowance, change int) int {
+	e.metrics.streams.Add(float64(change))
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	of.streams += change
+	return of.streams
+}
+
+func (e *Endpoint) rest(w http.ResponseWriter, r *http.Request, p *workspace.Principal) {
+	body, err := io.ReadAll(r.Body)
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+		e.refuseSize(w, r)
+		return
+	} else if len(bytes.TrimSpace(body)) == 0 {
+		body = []byte("{}")
+	}
+	if err == nil {
+		body, err = rpc.Clean(body)
+	}
+	if err != nil || body[0] != '{' {
+		writeError(w, http.StatusBadRequest, string(fault.Invalid), "the body must be one JSON object of arguments")
+		return
+	}
+	result, err := e.service.Invoke(r.Context(), p, r.PathValue("tool"), rpc.Split(body))
+	if err != nil {
+		writeError(w, statusOf(fault.CodeOf(err)), string(fault.CodeOf(err)), host.Explain(r.PathValue("tool"), err))
+		return
+	}
+	writeJSON(w, http.StatusOK, result.JSON)
+}
+
+func statusOf(code fault.Code) int {
+	return cmp.Or(map[fault.Code]int{
+		fault.Invalid: http.StatusBadRequest, fault.Denied: http.StatusForbidden, fault.NotFound: http.StatusNotFound,
+		fault.Conflict: http.StatusConflict, fault.Unavailable: http.StatusBadGateway,
+	}[code], http.StatusInternalServerError)
+}
+
+func (e *Endpoint) refuseSize(w http.ResponseWriter, r *http.Request) {
+	e.refuse(w, r, http.StatusRequestEntityTooLarge, "too_large", fmt.Sprintf("a request is limited to %d bytes", e.limits.MaxBytes))
+}
+
+// refuse is for a request that reaches no operation, and so is in no workspace's log.
+func (e *Endpoint) refuse(w http.ResponseWriter, r *http.Request, status int, code, message string) {
+	e.metrics.refusals.WithLabelValues(code).Inc()
+	e.metrics.logged.Do(func() { slog.Warn("refused a request", "reason", code, "route", r.Pattern, "from", r.RemoteAddr) })
+	writeError(w, status, code, message)
+}
+
+func writeError(w http.ResponseWriter, status int, code, message string) {
+	writeJSON(w, status, rpc.Object{{Key: "error", Value: rpc.Object{{Key: "code", Value: rpc.String(code)}, {Key: "message", Value: rpc.String(message)}}.JSON()}}.JSON())
+}
+
+func writeJSON(w http.ResponseWriter, status int, body []byte) {
+	w.Header().Set("Content-Type", jsonType)
+	w.Header().Set("Cache-Control", "no-store")
+	w.WriteHeader(status)
+	_, _ = w.Write(body)
+}

@@ -1,0 +1,186 @@
+package workspace
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/mark3labs/mcp-go/mcp"
+	"github.com/mark3labs/mcp-go/server"
+
+	"github.com/quiver/quiver/internal/fault"
+	"github.com/quiver/quiver/internal/rpc"
+	"github.com/quiver/quiver/internal/workspace"
+	"github.com/quiver/quiver/resources"
+	"github.com/quiver/quiver/servers/host"
+	"github.com/quiver/quiver/skills"
+)
+
+const (
+	markdownType   = "text/markdown"
+	jsonType       = "application/json"
+	maxCompletions = 100
+)
+
+// register only declares what is listed. Reading is ours: mcp-go would report a missing page as an internal error.
+func (face) register(s *server.MCPServer) {
+	for _, r := range [][2]string{
+		{"docs/list", "The pages of Quiver's manual"},
+		{"api/list", "Quiver's own API, and the imported ones"},
+		{"api/integration-guide", "How a program calls this workspace"},
+		{"docs/{category}/{slug}", "A page of Quiver's manual"},
+		{"api/{name}", "An API's OpenAPI spec"},
+		{"api/{name}/endpoints", "An API's endpoints, a line each"},
+	} {
+		if uri := resources.Scheme + r[0]; strings.Contains(uri, "{") {
+			s.AddResourceTemplate(mcp.NewResourceTemplate(uri, r[0], mcp.WithTemplateDescription(r[1])), nil)
+		} else {
+			s.AddResource(mcp.NewResource(uri, r[0], mcp.WithResourceDescription(r[1]), mcp.WithMIMEType(markdownType)), nil)
+		}
+	}
+	s.AddResourceTemplate(mcp.NewResourceTemplate(skills.URI("{name}", "{+path}"), "skills", mcp.WithTemplateDescription("A file of a built-in or team skill")), nil)
+	needs := func(name, about string) mcp.PromptOption {
+		return mcp.WithArgument(name, mcp.ArgumentDescription(about), mcp.RequiredArgument())
+	}
+	s.AddPrompt(mcp.NewPrompt("api_usage_guide", mcp.WithPromptDescription("How to call one endpoint of the REST API"), needs("endpoint", "Such as create_agent")), nil)
+	s.AddPrompt(mcp.NewPrompt("feature_guide", mcp.WithPromptDescription("What the manual says of a feature"), needs("feature", "Such as regions")), nil)
+	s.AddPrompt(mcp.NewPrompt("create_agent", mcp.WithPromptDescription("Draft and create an agent"),
+		needs("agent_type", strings.Join(resources.AgentTypes(), ", ")), needs("use_case", "What it is for")), nil)
+}
+
+func (f face) readResource(ctx context.Context, request *host.Request) (json.RawMessage, error) {
+	var (
+		contents mcp.ResourceContents
+		err      error
+	)
+	if uri := request.Params.Text("uri"); strings.HasPrefix(uri, "skill://") {
+		contents, err = f.readSkillFile(ctx, request)
+	} else {
+		text := mcp.TextResourceContents{URI: uri, MIMEType: markdownType}
+		err = f.readText(ctx, request, &text)
+		contents = text
+	}
+	return rpc.Encode(mcp.ReadResourceResult{Contents: []mcp.ResourceContents{contents}}), err
+}
+
+func (f face) readText(ctx context.Context, request *host.Request, into *mcp.TextResourceContents) error {
+	area, rest, _ := strings.Cut(strings.TrimPrefix(into.URI, resources.Scheme), "/")
+	var lines strings.Builder
+	switch {
+	case area == "docs" && rest == "list":
+		for _, page := range resources.Pages() {
+			fmt.Fprintf(&lines, "- %s %s\n", page.URI(), page.Title)
+		}
+	case area == "api" && rest == "integration-guide":
+		rest = resources.IntegrationGuide
+		fallthrough
+	case area == "docs":
+		page, err := resources.Doc(rest)
+		into.Text = page.Text
+		return err
+	case area == "api" && rest == "list":
+		names, err := f.apis(ctx, request)
+		if err != nil {
+			return err
+		}
+		for _, name := range names {
+			fmt.Fprintf(&lines, "- %s: %sapi/%[1]s is its spec, and %[3]s is shorter\n", name, resources.Scheme, resources.EndpointsURI(name))
+		}
+	case area == "api":
+		name, brief := strings.CutSuffix(rest, "/endpoints")
+		spec, err := f.spec(ctx, request, name)
+		if err != nil {
+			return err
+		} else if !brief {
+			into.MIMEType, into.Text = jsonType, string(spec.JSON())
+			return nil
+		}
+		for _, e := range spec.Endpoints() {
+			fmt.Fprintf(&lines, "- %s %s (%s) %s\n", e.Method, e.Path, e.ID, e.Summary)
+		}
+	default:
+		return fault.New(fault.NotFound, "there is no resource %.200q", into.URI)
+	}
+	into.Text = lines.String()
+	return nil
+}
+
+func (f face) apis(ctx context.Context, request *host.Request) ([]string, error) {
+	service, principal, err := f.enter(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	return service.APIs(ctx, principal)
+}
+
+func (f face) spec(ctx context.Context, request *host.Request, name string) (*resources.Spec, error) {
+	service, principal, err := f.enter(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	return service.Spec(ctx, principal, name)
+}
+
+func (f face) getPrompt(ctx context.Context, request *host.Request) (json.RawMessage, error) {
+	var (
+		text string
+		err  error
+	)
+	switch given := request.Params.Object("arguments"); request.Params.Text("name") {
+	case "api_usage_guide":
+		var own *resources.Spec
+		if own, err = f.spec(ctx, request, resources.OwnAPI); err == nil {
+			text, err = resources.UsageGuide(own, given.Text("endpoint"))
+		}
+	case "feature_guide":
+		text, err = resources.FeatureGuide(given.Text("feature"))
+	case "create_agent":
+		howTo, _ := skills.Builtin("create-agent")
+		text, err = resources.AgentGuide(given.Text("agent_type"), given.Text("use_case"), howTo.Instructions)
+	default:
+		err = fault.New(fault.NotFound, "there is no such prompt: see prompts/list")
+	}
+	return rpc.Encode(mcp.NewGetPromptResult("", []mcp.PromptMessage{mcp.NewPromptMessage(mcp.RoleUser, mcp.NewTextContent(text))})), err
+}
+
+func (f face) complete(ctx context.Context, request *host.Request) (json.RawMessage, error) {
+	argument := request.Params.Object("argument")
+	all, err := f.choices(ctx, request, argument.Text("name"))
+	all = slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(all))), func(choice string) bool {
+		return !strings.HasPrefix(strings.ToLower(choice), strings.ToLower(argument.Text("value")))
+	})
+	values := append([]string{}, all[:min(len(all), maxCompletions)]...)
+	return rpc.Encode(mcp.CompleteResult{Completion: mcp.Completion{Values: values, Total: len(all), HasMore: len(all) > len(values)}}), err
+}
+
+func (f face) choices(ctx context.Context, request *host.Request, argument string) (choices []string, err error) {
+	switch argument {
+	case "category", "slug":
+		category := request.Params.Object("context").Object("arguments").Text("category")
+		for _, page := range resources.Pages() {
+			if argument == "category" {
+				choices = append(choices, page.Category)
+			} else if category == "" || category == page.Category {
+				choices = append(choices, page.Slug)
+			}
+		}
+	case "name":
+		if !strings.HasPrefix(request.Params.Object("ref").Text("uri"), "skill://") {
+			return f.apis(ctx, request)
+		}
+		for _, s := range skills.Builtins() {
+			choices = append(choices, s.Name)
+		}
+	case "endpoint":
+		for _, o := range workspace.Operations() {
+			choices = append(choices, o.Name)
+		}
+	case "feature":
+		return resources.Features(), nil
+	case "agent_type":
+		return resources.AgentTypes(), nil
+	}
+	return choices, nil
+}

@@ -1,0 +1,94 @@
+// Package workspace is workspace-mcp, and the hosted endpoint: a workspace's
+// operations as MCP tools and as REST, with its skills, resources and prompts.
+package workspace
+
+import (
+	"context"
+	"encoding/json"
+	"reflect"
+	"slices"
+	"sync/atomic"
+
+	"github.com/mark3labs/mcp-go/mcp"
+	"github.com/mark3labs/mcp-go/server"
+
+	"github.com/quiver/quiver/internal/rpc"
+	"github.com/quiver/quiver/internal/schema"
+	"github.com/quiver/quiver/internal/workspace"
+	"github.com/quiver/quiver/servers/host"
+	"github.com/quiver/quiver/servers/toolkit"
+)
+
+const instructions = "The team's shared agents, prompts, skills, API functions and documents. Before a task that is new to you, call recommend_skill_for_operation. " +
+	"Never handle a secret's value: refer to secrets by name."
+
+// face is the tools, on whichever workspace a request leads to.
+type face struct {
+	running *atomic.Int64
+	enter   func(ctx context.Context, request *host.Request) (*workspace.Service, *workspace.Principal, error)
+}
+
+// Embedded returns the server of the workspace on this machine, for its owner. open is called by the first request that needs it.
+func Embedded(open func(context.Context) (*workspace.Service, error)) *toolkit.Server {
+	return face{new(atomic.Int64), func(ctx context.Context, _ *host.Request) (*workspace.Service, *workspace.Principal, error) {
+		service, err := open(ctx)
+		if err != nil {
+			return nil, nil, err
+		}
+		owner, err := service.Embedded(ctx)
+		return service, owner, err
+	}}.server(nil)
+}
+
+// hosted returns the server whose requests have each been authenticated by an Endpoint.
+func hosted(service *workspace.Service, running *atomic.Int64) *toolkit.Server {
+	return face{running, func(_ context.Context, request *host.Request) (*workspace.Service, *workspace.Principal, error) {
+		return service, request.Identity.(*workspace.Principal), nil
+	}}.server(schema.FieldsOf(reflect.TypeFor[workspace.Address]()))
+}
+
+func (f face) server(address schema.Fields) *toolkit.Server {
+	s := &toolkit.Server{
+		Name: "workspace", Instructions: toolkit.Fixed(instructions), Register: f.register,
+		Options: []server.ServerOption{
+			server.WithResourceCapabilities(false, false), server.WithPromptCapabilities(false), server.WithCompletions(),
+			server.WithExtensions(map[string]any{skillsExtension: struct{}{}}),
+		},
+		Methods: map[string]toolkit.Method{
+			"skills/list": f.listSkills, "skills/get": f.getSkill, "resources/read": f.readResource, "prompts/get": f.getPrompt, "completion/complete": f.complete,
+		},
+	}
+	effects := map[workspace.Effect]toolkit.Effect{workspace.Reads: toolkit.Reads, workspace.Adds: toolkit.Adds, workspace.Destroys: toolkit.Destroys}
+	for _, o := range workspace.Operations() {
+		if !o.NoTool {
+			spec := toolkit.Spec{Name: o.Name, Description: o.Description, Effect: effects[o.Effect], Idempotent: o.Idempotent, OpenWorld: o.OpenWorld}
+			s.Tools = append(s.Tools, toolkit.NewRelayOf(spec, func() schema.Fields { return slices.Concat(o.Input(), address) }, f.call))
+		}
+	}
+	return s
+}
+
+func (f face) call(ctx context.Context, request *host.Request) (json.RawMessage, error) {
+	f.running.Add(1)
+	defer f.running.Add(-1)
+	service, principal, err := f.enter(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	arguments, err := toolkit.Arguments(request)
+	if err != nil {
+		return nil, err
+	}
+	result, err := service.Invoke(ctx, principal, request.Params.Text("name"), arguments)
+	if err != nil {
+		return nil, err
+	}
+	content := []json.RawMessage{rpc.Object{{Key: "type", Value: rpc.String("text")}, {Key: "text", Value: rpc.String(string(result.JSON))}}.JSON()}
+	// A client of an older revision refuses a whole result over one link.
+	if request.Client.Revision >= mcp.ProtocolVersion20250618 {
+		for _, link := range result.Links {
+			content = append(content, rpc.Split(rpc.Encode(link)).With("type", rpc.String("resource_link")).JSON())
+		}
+	}
+	return rpc.Object{{Key: "content", Value: rpc.Array(content)}}.JSON(), nil
+}
