@@ -48,13 +48,17 @@ func (x *Index) Search(query string, limit int) (best []Symbol, more bool) {
 	ranked := candidates[:min(len(candidates), rankedInFull)]
 	var analyzer search.Analyzer
 	for i := range ranked {
-		s := x.listed(ranked[i].item)
-		ranked[i].score += 2*math.Log2(1+float64(x.References(s))) + surroundings(&analyzer, s, terms)
+		ranked[i].score += 2 * math.Log2(1+float64(x.view.References(x.view.ID(ranked[i].item))))
+		if strings.ContainsFunc(query, func(r rune) bool { return !isNameRune(r) }) {
+			ranked[i].score += surroundings(&analyzer, x.listed(ranked[i].item), terms)
+		}
 	}
 	slices.SortStableFunc(ranked, func(a, b scored[index.Listed]) int { return cmp.Compare(b.score, a.score) })
 	named := len(best)
 	for _, c := range candidates {
-		if len(best) > limit {
+		if len(best) >= limit && named == 0 {
+			return best, true
+		} else if len(best) > limit {
 			break
 		}
 		if s := x.listed(c.item); !slices.ContainsFunc(best[:named], func(other Symbol) bool { return other.ID == s.ID }) && !x.isRestated(s) {
@@ -87,14 +91,15 @@ func (x *Index) scoreNames(query string, terms []string) map[string]float64 {
 			note(name, scorePrefix+40*float64(len(last))/float64(len(name)))
 		}
 	})
+	if len(scores) > 0 && last == query {
+		// One name that is found needs no others that share only some of its words.
+		x.view.WithAllTerms(terms, func(name string, ofName float64) { note(name, scoreWords+40*ofName) })
+		return scores
+	}
 	isKnown := len(scores) > 0
-	// One name that is found needs no others that share only some of its words.
-	wantsAll := isKnown && last == query
 	x.view.WithTerms(terms, func(name string, ofQuery, ofName float64) {
-		if hasAll := ofQuery > 0.999; hasAll || !wantsAll {
-			isKnown = isKnown || hasAll
-			note(name, ofQuery*(scoreWords+40*ofName))
-		}
+		isKnown = isKnown || ofQuery > 0.999
+		note(name, ofQuery*(scoreWords+40*ofName))
 	})
 	if !isKnown && len(last) > 2 && len(last) < 80 {
 		x.view.Near(last, min(len(last)/3, 2), func(name string, slips int) { note(name, scoreSlip+20/float64(max(slips, 1))) })

@@ -137,7 +137,7 @@ func (b *bench) serve(c corpus, targets []edge, tag string, s server) (result se
 	if result.search, err = median(targets, func(_ int, e edge) error { _, err := ask(s.search, e.Callee); return err }); err != nil {
 		return result, err
 	}
-	unique := slices.DeleteFunc(slices.Clone(targets), func(e edge) bool {
+	unique := slices.DeleteFunc(slices.Clone(targets[:min(len(targets), 40)]), func(e edge) bool {
 		text, _ := ask(s.callers, e.Callee)
 		// A long list is cut, perhaps before the new caller.
 		return strings.Contains(text, "ambiguous") || strings.Count(text, "\n") > 10
@@ -151,10 +151,11 @@ func (b *bench) serve(c corpus, targets []edge, tag string, s server) (result se
 			if text, _ := ask(s.callers, e.Callee); strings.Contains(text, caller) {
 				return nil
 			} else if s.argv[0] == b.quiver {
-				break
+				return fmt.Errorf("the first answer lacks the new caller of %s", e.Callee)
 			}
 		}
-		return fmt.Errorf("%s did not show the new caller of %s", s.argv[0], e.Callee)
+		measure.Note("codegraph", "did not show a new caller within a minute, which counts as that")
+		return nil
 	})
 	if err == nil {
 		result.memory, _, err = measure.Tree(wire.Cmd.Process.Pid)

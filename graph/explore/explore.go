@@ -199,7 +199,7 @@ func title(s graph.Symbol) string {
 }
 
 func (a *answer) search() {
-	a.Limit = cmp.Or(a.Limit, 15)
+	a.Limit = cmp.Or(a.Limit, 10)
 	found, more := a.Search(a.subject, a.offset+a.rows())
 	if len(found) == 0 {
 		a.line("No symbol matches %.200q among %s.", a.subject, Summary(a.Stats()))

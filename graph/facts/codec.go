@@ -8,6 +8,8 @@ import "encoding/binary"
 type coder struct {
 	reading bool
 	numbers []byte
+	// at is how far reading has come. An index, unlike a shorter slice, costs no write barrier.
+	at      int
 	text    string
 	written []byte
 	offsets map[string]int
@@ -43,11 +45,11 @@ func decode(data []byte, code func(*coder)) {
 func number[T ~uint8 | ~uint16 | ~uint32 | ~uint64 | ~int](c *coder, value *T) {
 	if !c.reading {
 		c.numbers = binary.AppendUvarint(c.numbers, uint64(*value))
-	} else if first := c.numbers[0]; first < 0x80 {
-		*value, c.numbers = T(first), c.numbers[1:]
+	} else if first := c.numbers[c.at]; first < 0x80 {
+		*value, c.at = T(first), c.at+1
 	} else {
-		read, n := binary.Uvarint(c.numbers)
-		*value, c.numbers = T(read), c.numbers[n:]
+		read, n := binary.Uvarint(c.numbers[c.at:])
+		*value, c.at = T(read), c.at+n
 	}
 }
 
@@ -122,7 +124,7 @@ func (s *Symbol) code(c *coder) {
 
 func (r *Ref) code(c *coder) {
 	if c.reading {
-		r.Target, c.numbers = ID(binary.LittleEndian.Uint64(c.numbers)), c.numbers[8:]
+		r.Target, c.at = ID(binary.LittleEndian.Uint64(c.numbers[c.at:])), c.at+8
 	} else {
 		c.numbers = binary.LittleEndian.AppendUint64(c.numbers, uint64(r.Target))
 	}

@@ -104,6 +104,9 @@ func (r *round) run(j job, targets []*facts.File, done func(*facts.File) error) 
 			continue
 		}
 		source, hash := r.Read(sketch.Path)
+		if sketch.Failed {
+			source = nil
+		}
 		files[i] = parse(fset, sketch.Path, source)
 		files[i].Constraint, files[i].Skeleton, files[i].Imports, files[i].Symbols[0].Space = sketch.Constraint, sketch.Skeleton, sketch.Imports, j.name
 		// A file that has changed since its sketch keeps the hash 0, so the next update takes it up again.

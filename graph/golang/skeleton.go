@@ -14,6 +14,9 @@ import (
 // skeleton and the Imports of that. Checker.Check gives the rest.
 func Sketch(file string, source []byte) *facts.File {
 	p := parseTree(token.NewFileSet(), file, source)
+	if p.explodes() {
+		p = parseTree(token.NewFileSet(), file, nil)
+	}
 	sketch := &facts.File{Path: file, Language: Name, Test: p.Test, Failed: p.Failed, Constraint: p.constraint()}
 	sketch.Symbols = []facts.Symbol{{Space: strings.Clone(p.tree.Name.Name), End: uint32(p.lines.LineCount())}}
 	w := skeleton{parsed: p, qualifiers: map[string]bool{}}
@@ -30,7 +33,7 @@ func Sketch(file string, source []byte) *facts.File {
 	}
 	if sketch.Skeleton = head + string(w.out); p.broken {
 		// Only the same text is sure to be read the same way again.
-		sketch.Skeleton = string(source)
+		sketch.Skeleton = string(p.source)
 	}
 	return sketch
 }
@@ -137,4 +140,43 @@ func (w *skeleton) spec(spec ast.Spec) {
 		w.write("\n")
 	}
 	w.write("}")
+}
+
+// explodes reports whether a type holds others by value along so many paths that go/types, which walks each, would never finish.
+func (p *parsed) explodes() bool {
+	const mostPaths = 1 << 22
+	declared, paths := map[string]ast.Expr{}, map[string]int{}
+	for _, decl := range p.tree.Decls {
+		if group, ok := decl.(*ast.GenDecl); ok && group.Tok == token.TYPE {
+			for _, spec := range group.Specs {
+				declared[spec.(*ast.TypeSpec).Name.Name] = spec.(*ast.TypeSpec).Type
+			}
+		}
+	}
+	var count func(ast.Expr) int
+	count = func(e ast.Expr) (n int) {
+		switch e := e.(type) {
+		case *ast.Ident:
+			if _, known := paths[e.Name]; !known && declared[e.Name] != nil {
+				paths[e.Name] = 0
+				paths[e.Name] = count(declared[e.Name])
+			}
+			return paths[e.Name]
+		case *ast.ArrayType:
+			if e.Len != nil {
+				return count(e.Elt)
+			}
+		case *ast.StructType:
+			for _, field := range e.Fields.List {
+				n = min(n+max(len(field.Names), 1)*(1+count(field.Type)), mostPaths)
+			}
+		}
+		return n
+	}
+	for _, t := range declared {
+		if count(t) >= mostPaths {
+			return true
+		}
+	}
+	return false
 }

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"math"
 	"math/bits"
+	"slices"
 	"sort"
 	"unsafe"
 
@@ -50,6 +51,31 @@ func (v *View) WithPrefix(prefix string, yield func(name string)) {
 			}
 			yield(name)
 			offset += len(name) + 1
+		}
+	}
+}
+
+// WithAllTerms yields the names that have every one of the terms, with the share of their own terms that those are.
+func (v *View) WithAllTerms(terms []string, yield func(name string, ofName float64)) {
+	if len(terms) == 0 {
+		return
+	}
+	lists := make([][]entry, len(terms))
+	for _, s := range v.segments {
+		for i, term := range terms {
+			key := xxhash.Sum64String(term)
+			lists[i] = s.between(words, key, key)
+		}
+		slices.SortFunc(lists, func(a, b []entry) int { return len(a) - len(b) })
+		for _, e := range lists[0] {
+			lacks := func(list []entry) bool {
+				_, found := slices.BinarySearchFunc(list, e.file, func(other entry, name uint32) int { return cmp.Compare(other.file, name) })
+				return !found
+			}
+			if !slices.ContainsFunc(lists[1:], lacks) {
+				name, _ := s.nameAt(int(e.file))
+				yield(name, float64(len(terms))/float64(e.value))
+			}
 		}
 	}
 }

@@ -1,7 +1,7 @@
 // Package index owns the graph on disk: immutable segments that every process
 // maps, and a manifest that says which of their files are current.
 //
-// A segment holds the encoded facts of some files, then at a page boundary four
+// A segment holds the encoded facts of some files, then at a page boundary its
 // sorted tables, its symbols' names and its list of files, and last a footer.
 // Each part has a CRC. An edit writes one small segment, and segments of like
 // size are merged, so the work for an edit does not grow with the project.
@@ -39,6 +39,8 @@ const (
 	needs
 	// words: a hash of a term; file is where a name with it starts, and the value counts that name's terms.
 	words
+	// identities: a file's number and a symbol's index; the value is the symbol's part of its ID.
+	identities
 	tables
 )
 

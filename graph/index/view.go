@@ -11,10 +11,10 @@ import (
 
 // ShelfName has the version of the format. It changes whenever a query, the
 // resolver or the encoding would give other facts for the same source.
-const ShelfName = "graph-1"
+const ShelfName = "graph-2"
 
 // A View forgets the files that it has decoded once their stored size passes this.
-const cachedBytes = 6 << 20
+const cachedBytes = 8 << 20
 
 type manifest struct{ Parts []part }
 
@@ -203,6 +203,12 @@ type Listed struct {
 	Handle
 	Index uint32
 	Hint  Hint
+}
+
+// ID needs no decoding.
+func (v *View) ID(l Listed) facts.ID {
+	key := uint64(l.file)<<32 | uint64(l.Index)
+	return facts.FileID(v.Path(l.Handle)) | facts.ID(v.segments[l.segment].between(identities, key, key)[0].value)
 }
 
 // Named returns the symbols of a name, sorted by path and place.

@@ -78,6 +78,7 @@ func (w *Writer) Add(f *facts.File) error {
 	for i := range f.Symbols[:min(len(f.Symbols), 1<<symbolBits)] {
 		if holder, name, listed := f.Symbols[i].Listing(); listed && name != "_" {
 			w.tables[definitions] = append(w.tables[definitions], entry{definitionKey(holder, name), number, uint32(hintOf(f, &f.Symbols[i]))<<symbolBits | uint32(i)})
+			w.tables[identities] = append(w.tables[identities], entry{key: uint64(number)<<32 | uint64(i), value: uint32(f.Symbols[i].ID - f.Symbols[i].ID.File())})
 			if !w.names[name] && i > 0 && !strings.Contains(name, "\n") {
 				w.names[strings.Clone(name)] = true
 			}
@@ -126,7 +127,12 @@ func (w *Writer) finish() error {
 	sum := crc32.NewIEEE()
 	summed := io.MultiWriter(w.out, sum)
 	for i, table := range w.tables {
-		slices.SortFunc(table, func(a, b entry) int { return cmp.Compare(a.key, b.key) })
+		slices.SortFunc(table, func(a, b entry) int {
+			if a.key != b.key {
+				return cmp.Compare(a.key, b.key)
+			}
+			return cmp.Compare(a.file, b.file)
+		})
 		_, _ = summed.Write(unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(table))), int64(len(table))*entryBytes))
 		f.Entries[i], w.tables[i] = int64(len(table)), table[:0]
 	}

@@ -177,6 +177,9 @@ func rank(s *facts.Symbol, want want, dynamic bool) int {
 	return 3
 }
 
+// Each call weighs every overload, so their number is bounded.
+const mostOverloads = 200
+
 // pick returns the best of the candidates that pass, or nil. Functions stay together until a call chooses.
 func (r *Resolver) pick(from *facts.File, candidates []Decl, want want, pass func(Decl) bool) *value {
 	var best []Decl
@@ -184,8 +187,11 @@ func (r *Resolver) pick(from *facts.File, candidates []Decl, want want, pass fun
 	for _, d := range candidates {
 		switch rank := rank(d.symbol(), want, r.table(d.File).Dynamic); {
 		case rank == 0 || bestRank != 0 && rank > bestRank || pass != nil && !pass(d):
-		case rank == bestRank:
+		case rank == bestRank && len(best) < mostOverloads:
 			best = append(best, d)
+		case rank == bestRank && d.File == from && best[0].File != from:
+			best[0] = d
+		case rank == bestRank:
 		default:
 			best, bestRank = []Decl{d}, rank
 		}

@@ -79,7 +79,7 @@ func (l *Language) layOut(file string, source []byte) (*extractor, []match) {
 		x.source = l.prepare(source)
 	}
 	matches, err := l.compiled.run(x.source)
-	x.file.Failed = err != nil
+	x.file.Failed = err != nil || len(x.source) < len(source)
 	x.sweep(matches)
 	return x, matches
 }

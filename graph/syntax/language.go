@@ -47,7 +47,7 @@ type Language struct {
 
 	grammar func() *sitter.Language
 	queries []string
-	// prepare returns source of the same length that the grammar reads better. It may be nil.
+	// prepare returns source of the same length that the grammar reads better, or none if it must not read it. It may be nil.
 	prepare func(source []byte) []byte
 	// selfParameter says that a method's first parameter is its receiver.
 	selfParameter bool

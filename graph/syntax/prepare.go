@@ -137,3 +137,41 @@ func hasMacro(line []byte) bool {
 	}
 	return false
 }
+
+// prepareKotlin refuses strings that nest in templates as deep as would make the grammar's scanner abort the process.
+func prepareKotlin(source []byte) []byte {
+	const deepest = 200
+	var templates []int
+	braces := 0
+	for i, c := range source {
+		if c == '{' {
+			if braces++; i > 0 && source[i-1] == '$' {
+				templates = append(templates, braces)
+			}
+		} else if c == '}' {
+			if last := len(templates) - 1; last >= 0 && templates[last] == braces {
+				templates = templates[:last]
+			}
+			braces--
+		}
+		if len(templates) > deepest {
+			return nil
+		}
+	}
+	return source
+}
+
+var longHeredoc = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile("^<<[-~]?(?:[\\w[:^ascii:]]{60}|\"[^\"]{60}|'[^']{60}|`[^`]{60})")
+})
+
+// prepareRuby makes a mere comparison of a heredoc whose name is so long that the grammar's scanner could abort the process.
+func prepareRuby(source []byte) []byte {
+	source = bytes.Clone(source)
+	for i := range source {
+		if source[i] == '<' && longHeredoc().Match(source[i:min(i+256, len(source))]) {
+			source[i+1] = ' '
+		}
+	}
+	return source
+}

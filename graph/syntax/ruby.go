@@ -10,7 +10,7 @@ import (
 var ruby = Language{
 	Name: "ruby", Family: "ruby", Extensions: []string{".rb", ".rake"}, Locate: locateRequire, Constructor: "initialize",
 	Namespaces: true, NestedSpaces: true, ImplicitSelf: true, Dynamic: true, HiddenReceivers: true, BareCalls: true,
-	grammar: grammar.GetLanguage, queries: []string{"ruby.scm"}, testPrefix: "test_", hashComments: true,
+	grammar: grammar.GetLanguage, queries: []string{"ruby.scm"}, testPrefix: "test_", hashComments: true, prepare: prepareRuby,
 }
 
 func locateRequire(project Project, from, specifier string) (Location, bool) {

@@ -136,6 +136,13 @@ func TestAnOddFileCostsAtMostItself(t *testing.T) {
 	p.write("broken.go", "package x\nfunc Kept() {}\nfunc (")
 	p.write("nothing.go", "not Go at all")
 	p.write("deep.js", strings.Repeat("f(\n", 3000)+strings.Repeat(")\n", 3000))
+	p.write("nested.kt", "val s = "+strings.Repeat(`"${`, 2000))
+	p.write("heredoc.rb", "x = <<"+strings.Repeat("A", 300)+"\ntext\n")
+	doubling := "package x\ntype T0 int\n"
+	for i := range 60 {
+		doubling += fmt.Sprintf("type T%d struct{ a, b T%d }\n", i+1, i)
+	}
+	p.write("doubling.go", doubling)
 	p.write(".gitignore", "ignored/\n")
 	p.write("ignored/a.py", fmt.Sprintf(call, "ignored"))
 	p.write("node_modules/a.py", fmt.Sprintf(call, "vendored"))
@@ -146,7 +153,7 @@ func TestAnOddFileCostsAtMostItself(t *testing.T) {
 
 	p.expect(p.ask("callers", "target"), "3 callers", "crlf.py:4 crlf", "latin.py:4 latin", "broken.py:4 broken")
 	p.expect(p.ask("expand", "latin")+p.ask("search", "Kept"), "# café", "broken.go:2")
-	p.expect(p.Run("index", "--only", "graph"), "skipped 1 vendored folder, 1 binary file, 2 symbolic links; could not parse 1 file, such as nothing.go")
+	p.expect(p.Run("index", "--only", "graph"), "skipped 1 vendored folder, 1 binary file, 2 symbolic links; could not parse 3 files, such as doubling.go")
 }
 
 func TestDeclinesAHomeOrRootFolder(t *testing.T) {

@@ -26,7 +26,7 @@ type input struct {
 	Query  string `json:"query,omitempty" desc:"For search and bundle: a name, words or a question"`
 	Symbol string `json:"symbol,omitempty" desc:"Name, Type.Method, package.Name, path:line or a file's path"`
 	Depth  int    `json:"depth,omitempty" min:"0" max:"10" desc:"Levels of callers or callees (default 1) or impact (3)"`
-	Limit  int    `json:"limit,omitempty" min:"0" desc:"Rows (default 30); for bundle, tokens (2500)"`
+	Limit  int    `json:"limit,omitempty" min:"0" desc:"Rows (default 30, search 10); for bundle, tokens (2500)"`
 }
 
 // New returns graph-mcp for the project at projectDir, or with "" the caller's.
