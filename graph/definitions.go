@@ -45,9 +45,9 @@ func Definitions(path string, source []byte) []Definition {
 	case "":
 		return nil
 	case golang.Name:
-		file = golang.Outline(path, source)
+		file = parseSafely(path, source, golang.Outline)
 	default:
-		file = syntax.ForPath(path).Outline(path, source)
+		file = parseSafely(path, source, syntax.ForPath(path).Outline)
 	}
 	definitions := make([]Definition, len(file.Symbols)-1)
 	for i, s := range file.Symbols[1:] {

@@ -162,7 +162,12 @@ func (x *Index) Callees(s Symbol) []Edge {
 	var found edges
 	for _, ref := range s.File.Refs {
 		if ref.Relation.IsCall() && s.holds(ref.From) {
-			x.eachTarget(s.File, ref, func(to Symbol, confidence Confidence, via Symbol) { found.add(to, ref, confidence, via) })
+			x.eachTarget(s.File, ref, func(to Symbol, confidence Confidence, via Symbol) {
+				// The constructor stands for its class.
+				if ref.Relation != facts.Invokes || !to.Kind.IsType() {
+					found.add(to, ref, confidence, via)
+				}
+			})
 		}
 	}
 	return found.sorted()
@@ -171,7 +176,7 @@ func (x *Index) Callees(s Symbol) []Edge {
 // eachTarget yields all that one call may reach.
 func (x *Index) eachTarget(f *facts.File, ref facts.Ref, yield func(to Symbol, confidence Confidence, via Symbol)) {
 	if ref.Relation == facts.CallsByName {
-		for _, l := range x.guessesAt(f, ref.Target) {
+		for _, l := range x.guessesFor(symbolAt(f, 0).family(), x.nameOf(f, ref.Target)) {
 			yield(x.listed(l), Guess, Symbol{})
 		}
 		return
@@ -192,8 +197,24 @@ func (x *Index) eachTarget(f *facts.File, ref facts.Ref, yield func(to Symbol, c
 	}
 }
 
-// guessesAt finds the name behind a NameID among the file's expressions.
-func (x *Index) guessesAt(f *facts.File, target facts.ID) []index.Listed {
+// UnresolvedIn returns the names of the project's methods that s may call on a
+// receiver of unknown type, where they are too common for Callees to guess.
+func (x *Index) UnresolvedIn(s Symbol) (names []string) {
+	for _, ref := range s.File.Refs {
+		if ref.Relation != facts.CallsByName || !s.holds(ref.From) {
+			continue
+		}
+		name := x.nameOf(s.File, ref.Target)
+		isMethod := func(l index.Listed) bool { return l.Hint.Kind() == facts.Method }
+		if !slices.Contains(names, name) && len(x.guessesFor(s.family(), name)) == 0 && slices.ContainsFunc(x.view.Named(name), isMethod) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// nameOf finds the name behind a NameID among the file's expressions.
+func (x *Index) nameOf(f *facts.File, target facts.ID) string {
 	family, _ := familyOf(f.Path)
 	if _, known := x.names[target]; !known {
 		if x.names == nil {
@@ -206,7 +227,7 @@ func (x *Index) guessesAt(f *facts.File, target facts.ID) []index.Listed {
 			}
 		}
 	}
-	return x.guessesFor(family, x.names[target])
+	return x.names[target]
 }
 
 // Uses returns the types, variables and functions that s names without calling them.

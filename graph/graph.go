@@ -34,8 +34,10 @@ type Graph struct {
 	turn    chan struct{}
 	index   Index
 	damaged bool
-	checker *golang.Checker
-	idle    *time.Timer
+	// overtaken says that a file changed while it was indexed. It may change back, which no snapshot would show.
+	overtaken bool
+	checker   *golang.Checker
+	idle      *time.Timer
 }
 
 // Index is the graph as of one moment. It is valid only inside Use, but the
@@ -94,7 +96,7 @@ func (g *Graph) use(ctx context.Context, progress worktree.Progress, read func(*
 		<-g.turn
 	}
 	now, err := g.tree.Snapshot(ctx)
-	if err == nil && (now != g.index.Snapshot || g.damaged) {
+	if err == nil && (now != g.index.Snapshot || g.damaged || g.overtaken) {
 		updated := make(chan error)
 		go func() {
 			err := g.refresh(now, func(done, total int) {

@@ -73,6 +73,9 @@ func changesSince(view *index.View, now *worktree.Snapshot) map[string]*change {
 	for _, file := range removed {
 		note(file, true)
 	}
+	if len(changes) == 0 {
+		return nil
+	}
 	for _, f := range now.Files {
 		if family, isManifest := familyOf(f.Path); changes[family] != nil && isManifest {
 			changes[family].manifests = append(changes[family].manifests, f.Path)
@@ -87,7 +90,8 @@ func changesSince(view *index.View, now *worktree.Snapshot) map[string]*change {
 func (g *Graph) refresh(now *worktree.Snapshot, progress worktree.Progress) (err error) {
 	defer guard(&err)
 	x := &g.index
-	if !g.damaged && len(changesSince(x.view, now)) == 0 {
+	g.overtaken = false
+	if x.Snapshot = nil; !g.damaged && len(changesSince(x.view, now)) == 0 {
 		x.Snapshot = now
 		return nil
 	}
@@ -117,6 +121,10 @@ func (g *Graph) refresh(now *worktree.Snapshot, progress worktree.Progress) (err
 			g.release()
 		}
 		g.releaseWhenIdle()
+		if len(x.view.Files) == 0 && u.done > 0 {
+			return index.ErrDamaged
+		}
+		g.overtaken = len(changesSince(x.view, now)) > 0
 	}
 	x.Snapshot = now
 	return nil

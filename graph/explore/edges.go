@@ -2,7 +2,6 @@ package explore
 
 import (
 	"cmp"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -114,7 +113,17 @@ func (a *answer) calls(s graph.Symbol) {
 	a.pageOf(reach, row)
 	if a.Action == "callers" {
 		a.unresolved(s)
+	} else if names := a.UnresolvedIn(s); a.Action == "callees" && len(names) > 0 {
+		a.line("Not counted, as the receiver's type is unknown: %s", some(names))
 	}
+}
+
+func some(names []string) string {
+	const shown = 8
+	if len(names) > shown {
+		return strings.Join(names[:shown], ", ") + " and " + strconv.Itoa(len(names)-shown) + " more"
+	}
+	return strings.Join(names, ", ")
 }
 
 func ending(reach graph.Reach) string {
@@ -147,13 +156,11 @@ func (a *answer) withChange(about func(what string, change graph.Diff)) error {
 	for _, s := range diff.Changed {
 		changed = append(changed, s.Qualified())
 	}
-	for verb, names := range slices.All([][]string{changed, diff.Removed}) {
-		const shown = 8
-		if text := [...]string{"changes ", "removes "}[verb] + strings.Join(names[:min(len(names), shown)], ", "); len(names) > shown {
-			summary = append(summary, text+" and "+strconv.Itoa(len(names)-shown)+" more")
-		} else if len(names) > 0 {
-			summary = append(summary, text)
-		}
+	if len(changed) > 0 {
+		summary = append(summary, "changes "+some(changed))
+	}
+	if len(diff.Removed) > 0 {
+		summary = append(summary, "removes "+some(diff.Removed))
 	}
 	about("the uncommitted diff ("+strings.Join(summary, "; ")+")", diff)
 	return nil

@@ -137,14 +137,15 @@ func (a *answer) withSymbol(about func(graph.Symbol)) error {
 }
 
 func (a *answer) notFound() error {
-	message := fmt.Sprintf("no symbol or source file matches %.200q.", a.subject)
-	if near, _ := a.Search(a.subject, 5); len(near) > 0 {
-		message += " The nearest:"
-		for _, s := range near {
-			message += "\n" + describe(s)
-		}
+	rows := []string{fmt.Sprintf("no symbol or source file matches %.200q.", a.subject)}
+	near, _ := a.Search(a.subject, 5)
+	if len(near) > 0 {
+		rows[0] += " The nearest:"
 	}
-	return fault.New(fault.NotFound, "%s\n%s", message, Summary(a.Stats()))
+	for _, s := range near {
+		rows = append(rows, describe(s))
+	}
+	return fault.New(fault.NotFound, "%s\n%s", strings.Join(rows, "\n"), Summary(a.Stats()))
 }
 
 // Summary says what an index holds and what it lacks.

@@ -86,15 +86,15 @@ func platformFor(expr constraint.Expr) (p platform, ok bool) {
 	}
 	slices.SortStableFunc(subsets, func(a, b uint) int { return bits.OnesCount(a) - bits.OnesCount(b) })
 	for _, subset := range subsets {
-		flipped := ""
+		var flipped strings.Builder
 		for i, tag := range tags {
 			if subset>>i&1 == 1 {
-				flipped += " " + tag + " "
+				flipped.WriteString(" " + tag + " ")
 			}
 		}
 		for _, system := range append(candidateSystems, "linux", "windows", "darwin", "plan9", "js") {
 			for _, architecture := range append(candidateArchitectures, "arm64", "386", "riscv64", "mips", "wasm") {
-				p := platform{system, architecture, flipped}
+				p := platform{system, architecture, flipped.String()}
 				if (system == "js" || system == "wasip1") == (architecture == "wasm") && p.builds(expr) {
 					return p, true
 				}

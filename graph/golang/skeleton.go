@@ -1,6 +1,7 @@
 package golang
 
 import (
+	"fmt"
 	"go/ast"
 	"go/token"
 	"path"
@@ -23,15 +24,15 @@ func Sketch(file string, source []byte) *facts.File {
 	if !p.broken {
 		w.declarations()
 	}
-	head := "package " + p.tree.Name.Name + "\n"
+	head := []byte("package " + p.tree.Name.Name + "\n")
 	for _, spec := range p.tree.Imports {
 		// An import that only bodies use would make every importer load it.
 		if name := localName(spec); p.broken || name == "" || w.qualifiers[name] {
-			head += "import " + string(p.text(spec.Pos(), spec.End())) + "\n"
+			head = fmt.Appendf(head, "import %s\n", p.text(spec.Pos(), spec.End()))
 			sketch.Imports = append(sketch.Imports, facts.Import{Name: importPath(spec)})
 		}
 	}
-	if sketch.Skeleton = head + string(w.out); p.broken {
+	if sketch.Skeleton = string(head) + string(w.out); p.broken {
 		// Only the same text is sure to be read the same way again.
 		sketch.Skeleton = string(p.source)
 	}

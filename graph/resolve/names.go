@@ -27,7 +27,11 @@ func (r *Resolver) lookUp(from Decl, name string, want want) *value {
 			r.need(s.Name)
 		}
 		if t.ImplicitSelf && (s.Kind.IsType() || s.Kind == facts.Impl || s.Owner != 0) {
-			if v := r.member(from.File, r.self(scope), name, want); v.isFound() {
+			self := r.self(scope)
+			if t.BareCalls && from.symbol().Is(facts.Static) && self.form == instance {
+				self = &value{form: symbol, Decl: self.Decl}
+			}
+			if v := r.member(from.File, self, name, want); v.isFound() {
 				return v
 			}
 		}

@@ -186,7 +186,7 @@ func (e *emitter) overrides(method Decl) {
 		}
 		asCall := facts.Expr{Args: e.file.Exprs[s.Type].Args, At: uint32(s.MaxArgs)}
 		for _, d := range e.choose(e.file, inherited, &asCall) {
-			if !e.table(e.file).Overloads || d.symbol().MaxArgs == s.MaxArgs {
+			if d.symbol().Is(facts.Static) == s.Is(facts.Static) && (!e.table(e.file).Overloads || d.symbol().MaxArgs == s.MaxArgs) {
 				e.emit(d.symbol().ID, facts.Overrides, false)
 			}
 		}

@@ -162,7 +162,9 @@ func (x *extractor) place(m *match, in *scope) *scope {
 	case roleFunc:
 		return x.openFunction(m, in)
 	case roleScope:
-		return in.open(m.span)
+		inner := in.open(m.span)
+		inner.static = m.variant == "static"
+		return inner
 	case roleSkip:
 		x.named[m.span] = true
 	}
@@ -189,7 +191,7 @@ func (x *extractor) addSites(matches []match) {
 	callees := map[span]bool{}
 	for i := range matches {
 		m := &matches[i]
-		if x.forms[m.span] != m || x.named[m.span] {
+		if x.forms[m.span] != m || x.named[m.span] && m.role != roleCall {
 			continue
 		}
 		if m.role == roleCall && m.parts[partName].empty() {

@@ -82,7 +82,7 @@ func (x *extractor) modify(s *facts.Symbol, word string, isAttribute bool) {
 	case isAttribute && slices.Contains(x.testAttributes, word):
 		s.Flags |= facts.Runs
 		x.file.Test = x.file.Test || x.Name != "rust"
-	case word == "static" || word == "staticmethod" || word == "classmethod":
+	case word == "static" || word == "self." || word == "staticmethod" || word == "classmethod":
 		s.Flags |= facts.Static
 	case word == "overload" || word == "abstractmethod":
 		s.Flags |= facts.Bodiless

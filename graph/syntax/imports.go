@@ -77,9 +77,10 @@ func (x *extractor) addPaths(m *match, prefix []string, text string, depth int) 
 	if head, group, isGroup := strings.Cut(text, "{"); isGroup {
 		prefix = append(slices.Clip(prefix), splitPath(head)...)
 		for start, nesting, i := 0, 0, 0; i < len(group) && nesting >= 0 && depth < 16; i++ {
-			if group[i] == '{' {
+			switch group[i] {
+			case '{':
 				nesting++
-			} else if group[i] == '}' {
+			case '}':
 				nesting--
 			}
 			if nesting < 0 || nesting == 0 && group[i] == ',' {

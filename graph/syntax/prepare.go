@@ -144,11 +144,12 @@ func prepareKotlin(source []byte) []byte {
 	var templates []int
 	braces := 0
 	for i, c := range source {
-		if c == '{' {
+		switch c {
+		case '{':
 			if braces++; i > 0 && source[i-1] == '$' {
 				templates = append(templates, braces)
 			}
-		} else if c == '}' {
+		case '}':
 			if last := len(templates) - 1; last >= 0 && templates[last] == braces {
 				templates = templates[:last]
 			}

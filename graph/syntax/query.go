@@ -36,7 +36,7 @@ const (
 	roleParam                 // a parameter @name with @type; .optional, .rest, .this, .field
 	roleTypeParam             // a type parameter @name, whose bound is @type
 	roleFunc                  // a function that returns @type or @value; .it has an implicit parameter; .whole has no @body to capture
-	roleScope                 // a block that has variables of its own
+	roleScope                 // a block that has variables of its own; .static
 	roleSkip                  // a name that refers to nothing
 
 	// The forms of expression. Of two patterns that match one node, the earlier counts.

@@ -13,6 +13,7 @@
 (singleton_method body: (body_statement (_) @return .))
 (return (argument_list . (_) @return))
 [(block) (do_block)] @func
+(singleton_class) @scope.static
 
 (method_parameters (identifier) @name @param)
 (block_parameters (identifier) @name @param)
@@ -33,7 +34,7 @@
 
 (call receiver: (_) @of method: (identifier) @_new @skip (#any-of? @_new "new")) @call.new
 (call !receiver method: (identifier) @_new @skip (#any-of? @_new "new")) @call.own
-((identifier) @call.own (#any-of? @call.own "new"))
+(body_statement (identifier) @call.own (#any-of? @call.own "new"))
 (call method: (super)) @call.super
 (call receiver: (_)? @of method: (_) @name) @call
 (super) @call.super

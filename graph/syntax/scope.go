@@ -19,7 +19,9 @@ type scope struct {
 	space  string
 	depth  int
 	// local says that the scope is inside a function, where variables are not symbols.
-	local    bool
+	local bool
+	// static says that the methods directly inside are the class's own.
+	static   bool
 	function *function
 	bindings map[string][]*binding
 }

@@ -23,6 +23,10 @@
     (#any-of? @_exports "exports" "module.exports")) @def.function) @export)
 (program (expression_statement
   (assignment_expression left: (member_expression object: (_) @owner property: (_) @name) right: [(arrow_function) (function_expression)] @value) @def.method))
+(program (expression_statement
+  (assignment_expression left: (member_expression object: (_) @owner property: (_) @name) @def.field right: (assignment_expression left: (member_expression) @value right: (function_expression)))))
+(program (expression_statement (assignment_expression left: (member_expression) right:
+  (assignment_expression left: (member_expression object: (_) @owner property: (_) @name) right: (function_expression) @value) @def.method)))
 (decorator) @attribute
 (return_statement (_) @return)
 (arrow_function parameter: (_) @name @param)

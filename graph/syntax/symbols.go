@@ -77,7 +77,8 @@ func (x *extractor) define(m *match, in *scope) *scope {
 	case repeated && previous == index-1 && x.definitions[previous].function != nil && d.function != nil && !x.Overloads && s.Kind.IsCallable() && x.file.Symbols[previous].Is(facts.Bodiless):
 		// The signatures of a TypeScript or Python overload are one function.
 		index, s.Start = previous, x.file.Symbols[previous].Start
-		d.overloads = append(x.definitions[previous].overloads, x.definitions[previous].function)
+		d.overloads = x.definitions[previous].overloads
+		d.overloads = append(d.overloads, x.definitions[previous].function)
 		if s.Is(facts.Bodiless) {
 			s.Line = x.file.Symbols[previous].Line
 		}
@@ -168,6 +169,9 @@ func (x *extractor) classify(s *facts.Symbol, d *definition, in *scope) {
 		s.Kind = facts.Method
 	case s.Kind == facts.Variable && inType:
 		s.Kind = facts.Field
+	}
+	if in.static {
+		s.Flags |= facts.Static
 	}
 	if in.local || parent.Is(facts.Local) {
 		s.Flags |= facts.Local

@@ -100,7 +100,7 @@ func (r *typeReader) names() (names []string) {
 		if name != "prototype" {
 			names = append(names, name)
 		}
-		if !r.take(`.\`) && (!r.take(":") || !r.take(":")) {
+		if !r.take(`.\:`) || r.source[r.at.start-1] == ':' && !r.take(":") {
 			return names
 		}
 	}

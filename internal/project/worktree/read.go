@@ -97,14 +97,13 @@ func load(file string, buffer []byte) ([]byte, Reason) {
 	buffer = slices.Grow(buffer[:0], int(stat.Size))
 	for len(buffer) < int(stat.Size) {
 		n, err := unix.Read(fd, buffer[len(buffer):stat.Size])
-		if err == unix.EINTR {
-			continue
-		} else if err != nil {
+		if err != nil && err != unix.EINTR {
 			return buffer, Unreadable
-		} else if n == 0 {
+		}
+		if n == 0 {
 			break
 		}
-		buffer = buffer[:len(buffer)+n]
+		buffer = buffer[:len(buffer)+max(n, 0)]
 	}
 	return buffer, classify(file, buffer)
 }
