@@ -84,7 +84,7 @@ type Location struct {
 }
 
 // ForPath returns the language of a source file, or nil.
-func ForPath(file string) *Language { return byExtension()[path.Ext(file)] }
+func ForPath(file string) *Language { return byExtension()[strings.ToLower(path.Ext(file))] }
 
 var byExtension = sync.OnceValue(func() map[string]*Language {
 	all := map[string]*Language{}
