@@ -31,7 +31,7 @@ func (c *Checker) Check(ctx context.Context, project Project, sketches []*facts.
 	if c.byContent == nil {
 		c.byContent = map[uint64]*unit{}
 	}
-	r := &round{Checker: c, Project: project, units: map[unitKey]*unit{}, constraints: map[string]constraint.Expr{}}
+	r := &round{Checker: c, Project: project, units: map[unitKey]*unit{}, constraints: map[string]constraint.Expr{}, folders: map[string]*sharedFolder{}}
 	jobs := map[platform]map[job][]*facts.File{}
 	for _, f := range sketches {
 		p, built := platformFor(r.constraintOf(f))
@@ -88,19 +88,27 @@ func (p platform) order() string {
 
 func (r *round) run(j job, targets []*facts.File, done func(*facts.File) error) error {
 	var members []*facts.File
+	var shared *sharedFolder
+	fset := token.NewFileSet()
+	r.mu.Lock()
 	if !targets[0].Failed {
-		r.mu.Lock()
 		members = r.members(j.unitKey, j.name)
-		r.mu.Unlock()
 	}
+	if j.platform != host || j.alone != "" {
+		shared = r.shared(j.dir)
+		fset = shared.fset
+	}
+	r.mu.Unlock()
 	if j.alone != "" {
 		members = append([]*facts.File{targets[0]}, members...)
 	}
-	fset, files, size := token.NewFileSet(), make([]*parsed, len(members)), 0
+	files, size := make([]*parsed, len(members)), 0
 	var whole []*parsed
 	for i, sketch := range members {
 		if !slices.ContainsFunc(targets, func(target *facts.File) bool { return target.Path == sketch.Path }) {
-			files[i] = parse(fset, sketch.Path, []byte(sketch.Skeleton))
+			if shared == nil {
+				files[i] = parse(fset, sketch.Path, []byte(sketch.Skeleton))
+			}
 			continue
 		}
 		source, hash := r.Read(sketch.Path)
@@ -114,6 +122,9 @@ func (r *round) run(j job, targets []*facts.File, done func(*facts.File) error) 
 			files[i].Hash = hash
 		}
 		whole, size = append(whole, files[i]), size+len(source)
+	}
+	if shared != nil {
+		shared.fill(files, members)
 	}
 	const bytesPerName = 24
 	own, info := &unit{}, &types.Info{Uses: make(map[*ast.Ident]types.Object, size/bytesPerName)}

@@ -25,10 +25,10 @@ const Name = "go"
 // parsed is a file, or its skeleton, with its symbols.
 type parsed struct {
 	*facts.File
-	source []byte
-	tree   *ast.File
-	lines  *token.File
-	broken bool
+	source           []byte
+	tree             *ast.File
+	lines            *token.File
+	broken, prepared bool
 	// declarations run parallel to Symbols.
 	declarations []declaration
 }

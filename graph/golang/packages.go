@@ -53,6 +53,7 @@ type round struct {
 	mu          sync.Mutex
 	units       map[unitKey]*unit
 	constraints map[string]constraint.Expr
+	folders     map[string]*sharedFolder
 }
 
 // Project is what a Checker reads. Its functions are called concurrently.
@@ -180,6 +181,15 @@ func markPartial(p *types.Package) {
 	_, _ = config.Check("user", token.NewFileSet(), []*ast.File{user}, nil)
 }
 
+// prepare makes the only changes that a file undergoes before it is checked.
+func (p *parsed) prepare() {
+	if !p.prepared {
+		p.prepared = true
+		p.AssignIDs()
+		p.shieldAssertions()
+	}
+}
+
 // check fills in a unit. It leaves out bodies unless there is an info to record their references in.
 func (c *Checker) check(u *unit, fset *token.FileSet, files []*parsed, info *types.Info, find importer) {
 	trees, symbols := make([]*ast.File, len(files)), 0
@@ -188,8 +198,7 @@ func (c *Checker) check(u *unit, fset *token.FileSet, files []*parsed, info *typ
 	}
 	u.ids = make(map[token.Pos]facts.ID, symbols)
 	for _, f := range files {
-		f.AssignIDs()
-		f.shieldAssertions()
+		f.prepare()
 		for i := 1; i < len(f.Symbols) && !strings.HasPrefix(f.Path, "/"); i++ {
 			u.ids[f.declarations[i].name.Pos()] = f.Symbols[i].ID
 		}
