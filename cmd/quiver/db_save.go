@@ -148,11 +148,11 @@ func agreeToWrites(ctx context.Context, what string) error {
 
 // askTarget reads a connection string, and connects with it.
 func askTarget(ctx context.Context) (*dsn.DSN, dbmcp.Server, error) {
-	values, err := readSecrets(ctx, "the connection string")
+	text, err := readSecret(ctx, "the connection string", false)
 	if err != nil {
 		return nil, dbmcp.Server{}, err
 	}
-	target, err := dsn.Parse(values[0])
+	target, err := dsn.Parse(text)
 	if err != nil {
 		return nil, dbmcp.Server{}, err
 	}

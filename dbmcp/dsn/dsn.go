@@ -93,6 +93,8 @@ var (
 	schemeAndRest = pattern(`(?is)^(?:jdbc:)?([a-z][a-z0-9]*)(?:\+[\w+-]+)?:(.*)$`)
 	goMySQL       = pattern(`(?is)^(?:(?:mysql|mariadb)://)?(?:([^:/]*)(?::(.*))?@)?(tcp|unix)\(([^()]*)\)/([^?]*)(?:\?(.*))?$`)
 	startsWithKey = pattern(`^[A-Za-z][\w ]*=`)
+	startsAsPath  = pattern(`^(?:~|\.\.?)?/`)
+	clientCommand = pattern(`(?:^|\s)(?:-[hUu]|--host\b|--user)`)
 	placeholder   = pattern(`^(\$\{\w+(:?-.*)?\}|\[YOUR[-_]PASSWORD\]|<(?i:(your[-_ ])?password)>|\*{3,})$`)
 )
 
@@ -117,7 +119,10 @@ func Parse(text string) (*DSN, error) {
 	if startsWithKey().MatchString(text) {
 		return fromPairs("", text)
 	}
-	if !strings.ContainsAny(text, "@=") && strings.ContainsAny(text, "/.") {
+	if !startsAsPath().MatchString(text) && clientCommand().MatchString(text) {
+		return nil, invalid("it is a client's command line: write it as postgres://USER:PASSWORD@HOST:PORT/DATABASE, or with mysql://")
+	}
+	if startsAsPath().MatchString(text) || !strings.ContainsAny(text, "@=") && strings.ContainsAny(text, "/.") {
 		return fromPath(text)
 	}
 	return nil, errUnknownForm()
@@ -240,5 +245,13 @@ func (d *DSN) Canonical() string {
 
 // SameDatabase reports whether both lead to one database, whoever signs in.
 func (d *DSN) SameDatabase(other *DSN) bool {
-	return d.Engine == other.Engine && slices.Equal(d.Hosts, other.Hosts) && d.Database == other.Database && d.Settings["hostaddr"] == other.Settings["hostaddr"]
+	return d.Engine == other.Engine && slices.Equal(d.Hosts, other.Hosts) && d.database() == other.database() && d.Settings["hostaddr"] == other.Settings["hostaddr"]
+}
+
+// database is the one that the server chooses, which for PostgreSQL is by default the user's.
+func (d *DSN) database() string {
+	if d.Engine == Postgres {
+		return cmp.Or(d.Database, d.User)
+	}
+	return d.Database
 }

@@ -63,6 +63,8 @@ var readable = map[string]string{
 	"password=a;b=c host=h":                     "postgres |a;b=c|[{h 5432}]||require",
 
 	"mysql://u:p@h/d":                                  "mysql u|p|[{h 3306}]|d|require",
+	"jdbc:mysql://u:p@h/d?requireSSL=false":            "mysql u|p|[{h 3306}]|d|require",
+	`mysql://u:p@h/d?ssl={"rejectUnauthorized":false}`: "mysql u|p|[{h 3306}]|d|require",
 	"mysql://u:p@h/d?sslaccept=strict":                 "mysql u|p|[{h 3306}]|d|verify-full",
 	"mysql://u:p@h/d?ssl-mode=VERIFY_CA":               "mysql u|p|[{h 3306}]|d|verify-ca",
 	"mysql://u:p@localhost/d?socket=(/run/my.sock)":    "mysql u|p|[{/run/my.sock 3306}]|d|prefer",
@@ -81,26 +83,28 @@ func TestPastedFormsMeanWhatTheySay(t *testing.T) {
 }
 
 var unreadable = map[string]string{
-	"postgres://u:123/SECRET@h":              "ambiguous",
-	"postgres://u:SECRET@h/my@db":            "ambiguous",
-	"postgres://u:SECRET/d":                  "missing @",
-	"postgres://u:SECRET@":                   "no host",
-	"postgres://u:${SECRET}@h/d":             "placeholder",
-	"postgres://u:[YOUR-PASSWORD]@h/d":       "placeholder",
-	"postgres://h/d?password=a&SECRET=b":     "%26",
-	"postgres://u:p@h/d?sslmdoe=verify-full": "about TLS",
-	"postgres://u:SECRET@h/d?sslmode=SECRET": "sslmode",
-	"host=h password=a SECRET":               "single quotes",
-	"host=h password='SECRET":                "single quotes",
-	"host=h user= password=SECRET":           "no value",
-	"Server=h;User Id=u;Password=SECRET":     "PostgreSQL or MySQL",
-	"jdbc:sqlserver://h;password=SECRET":     "not supported",
-	"SECRET":                                 "must start with",
-	"SECRET:x@h/d":                           "must start with",
-	"sqlite://:memory:":                      "in memory",
-	"./SECRET.db":                            "no SQLite file",
-	"DATABASE_URL=":                          "empty",
-	strings.Repeat("SECRET", 3000):           "limit",
+	"postgres://u:123/SECRET@h":                     "ambiguous",
+	"postgres://u:SECRET@h/my@db":                   "ambiguous",
+	"postgres://u:SECRET/d":                         "missing @",
+	"postgres://u:SECRET@":                          "no host",
+	"postgres://u:${SECRET}@h/d":                    "placeholder",
+	"postgres://u:[YOUR-PASSWORD]@h/d":              "placeholder",
+	"postgres://h/d?password=a&SECRET=b":            "%26",
+	"postgres://u:p@h/d?sslmdoe=verify-full":        "about TLS",
+	"postgres://u:SECRET@h/d?sslmode=SECRET":        "sslmode",
+	"host=h password=a SECRET":                      "single quotes",
+	"host=h password='SECRET":                       "single quotes",
+	"host=h user= password=SECRET":                  "no value",
+	"Server=h;User Id=u;Password=SECRET":            "PostgreSQL or MySQL",
+	"jdbc:sqlserver://h;password=SECRET":            "not supported",
+	"SECRET":                                        "must start with",
+	"SECRET:x@h/d":                                  "must start with",
+	"mysql -h db.example.com -u u -pSECRET":         "command line",
+	"PGPASSWORD=SECRET psql -h db.example.com -U u": "command line",
+	"sqlite://:memory:":                             "in memory",
+	"./SECRET.db":                                   "no SQLite file",
+	"DATABASE_URL=":                                 "empty",
+	strings.Repeat("SECRET", 3000):                  "limit",
 }
 
 func TestWhatIsUnclearNamesItsCauseAndNoSecret(t *testing.T) {
@@ -120,7 +124,10 @@ func TestWeakerTLSToARemoteHostIsNeverSilent(t *testing.T) {
 }
 
 func TestSQLitePathsBecomeAbsolute(t *testing.T) {
-	dir := t.TempDir()
+	dir := filepath.Join(t.TempDir(), "me@example.com=1")
+	if err := os.Mkdir(dir, 0o700); err != nil {
+		t.Fatal(err)
+	}
 	t.Chdir(dir)
 	t.Setenv("HOME", dir)
 	path := filepath.Join(dir, "my app.db")
@@ -133,6 +140,15 @@ func TestSQLitePathsBecomeAbsolute(t *testing.T) {
 	} {
 		if d, err := Parse(text); err != nil || d.Engine != SQLite || d.Database != path {
 			t.Errorf("%s: %+v, %v", text, d, err)
+		}
+	}
+}
+
+func TestAnotherUsersDefaultDatabaseIsAnother(t *testing.T) {
+	ada, _ := Parse("postgres://ada@h")
+	for text, same := range map[string]bool{"postgres://bob@h": false, "postgres://bob@h/ada": true} {
+		if other, _ := Parse(text); ada.SameDatabase(other) != same {
+			t.Errorf("%s: want %v", text, same)
 		}
 	}
 }

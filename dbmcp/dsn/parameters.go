@@ -20,7 +20,8 @@ user username userid uid
 password pwd pass
 dbname database db initialcatalog
 sslmode
-ssl usessl requiressl
+ssl usessl
+requiressl
 tls
 sslaccept
 verifyservercertificate sslverifycert sslverifyidentity sslverifyservercert
@@ -135,7 +136,7 @@ func (b *builder) set(meaning, value string) (err error) {
 		b.Password = value
 	case "dbname":
 		b.Database = value
-	case "sslmode", "ssl", "tls", "sslaccept", "verifyservercertificate":
+	case "sslmode", "ssl", "requiressl", "tls", "sslaccept", "verifyservercertificate":
 		return b.setTLS(meaning, fold(value))
 	case "sslrootcert":
 		if b.RootCert = value; value != "system" {
@@ -187,7 +188,7 @@ func (b *builder) setTLS(name, value string) error {
 	var mode TLS
 	switch value {
 	case "disable", "disabled", "none", "false", "0", "off", "no":
-		if name == "verifyservercertificate" {
+		if name == "verifyservercertificate" || name == "requiressl" {
 			return nil
 		}
 		mode = Disable
@@ -195,11 +196,11 @@ func (b *builder) setTLS(name, value string) error {
 		mode = Prefer
 	case "acceptinvalidcerts":
 		return nil
-	case "require", "required", "skipverify", "noverify", "trust":
+	case "require", "required", "skipverify", "noverify", "trust", `{"rejectunauthorized":false}`:
 		mode = Require
 	case "true", "1", "on", "yes":
 		// ssl=true and useSSL=true ask for encryption. The others ask for a checked certificate.
-		if mode = VerifyFull; name == "ssl" {
+		if mode = VerifyFull; name == "ssl" || name == "requiressl" {
 			mode = Require
 		}
 	case "verifyca":

@@ -34,7 +34,7 @@ func unwrap(text string) (string, error) {
 		text, err = unquote(match[2])
 	}
 	if err == nil && text == "" {
-		err = invalid("it is empty")
+		err = invalid("it is empty: type it at the prompt, or pipe it to stdin")
 	}
 	return text, err
 }
