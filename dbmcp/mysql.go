@@ -147,7 +147,8 @@ func (m *mySQL) end() error {
 		return err
 	}
 	// A stored function may have taken one. A server that is too old for this loses the connection, and so the locks.
-	return m.exec("DO RELEASE_ALL_LOCKS()")
+	// MariaDB keeps its warnings until a statement reads a table.
+	return m.exec("DO RELEASE_ALL_LOCKS(), (SELECT 1 FROM (SELECT 1) t)")
 }
 
 // interrupt needs a second connection: the driver only hangs up, which the server does not notice.
@@ -173,6 +174,10 @@ func (m *mySQL) run(ctx context.Context, r request, out *result) error {
 			return err
 		}
 	}
+	if strings.Contains(r.SQL, ":=") {
+		// A user variable would outlive the rollback, and change what a later call computes.
+		defer m.broken.Store(true)
+	}
 	var rows driver.Rows
 	statement, err := m.prepare(ctx, r.SQL)
 	if e, ok := errors.AsType[*mysql.MySQLError](err); ok && e.Number == 1295 && len(r.Params) == 0 {
@@ -190,11 +195,20 @@ func (m *mySQL) run(ctx context.Context, r request, out *result) error {
 		// MySQL types much of their text as binary.
 		encoderOf = func(string) encoder { return writeValue }
 	}
-	if err := m.collect(rows, out, encoderOf); err != nil || !m.writable || len(out.encoders) > 0 {
+	showAllDecimals(rows)
+	if r.Verb == "call" {
+		rows = firstResult{rows.(resultSets), out}
+	}
+	if err := m.collect(rows, out, encoderOf); err != nil || m.broken.Load() {
 		return err
 	}
-	if row, err := m.texts(ctx, "SELECT CAST(ROW_COUNT() AS CHAR)"); err == nil {
-		out.affected, _ = strconv.ParseInt(row[0], 10, 64)
+	if m.writable && len(out.encoders) == 0 {
+		if row, err := m.texts(ctx, "SELECT CAST(ROW_COUNT() AS CHAR)"); err == nil {
+			out.affected, _ = strconv.ParseInt(row[0], 10, 64)
+		}
+	}
+	if err := m.noteWarnings(ctx, out); err != nil {
+		m.broken.Store(true)
 	}
 	return nil
 }

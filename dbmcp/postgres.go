@@ -307,6 +307,13 @@ func (p *postgres) explain(err error, sql string) error {
 	if !ok {
 		return nil
 	}
+	if e.Code == "42601" && !strings.Contains(sql, ";") {
+		// That semicolon is readAtOnce's.
+		e.Message = strings.Replace(e.Message, `at or near ";"`, "at end of input", 1)
+	}
+	if e.Code == "42601" && e.Hint == "" && strings.Contains(sql, "?") {
+		e.Hint = "PostgreSQL's placeholders are $1, $2, not ?."
+	}
 	lines := []string{fmt.Sprintf("%s (SQLSTATE %s)", clip(e.Message), e.Code)}
 	if position, err := strconv.Atoi(e.Position); err == nil && position > p.offset {
 		lines = append(lines, pointAt(sql, position-p.offset))

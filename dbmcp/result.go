@@ -20,7 +20,8 @@ const (
 	minCellBytes  = 16
 	maxNameBytes  = 256
 	// noteBytes is kept free for what follows the rows.
-	noteBytes = 512
+	noteBytes      = 1024
+	maxRemarkBytes = 256
 )
 
 // result is the JSON of a query's answer, written as its rows arrive.
@@ -33,6 +34,13 @@ type result struct {
 	full string
 	// affected is how many rows a write changed, or -1.
 	affected int64
+	// remarks are what the engine adds to the note, and engineCut is set if one tells of a cut.
+	remarks   []string
+	engineCut bool
+}
+
+func (r *result) remark(cut bool, text string) {
+	r.remarks, r.engineCut = append(r.remarks, text), r.engineCut || cut
 }
 
 // buffers spare a large result the cost of growing to its size.
@@ -115,7 +123,11 @@ func (r *result) finish(target *dsn.DSN) string {
 	if r.cuts > 0 {
 		notes = append(notes, fmt.Sprintf("Cells cut at %d bytes: %d, each ending in …[cut]. Read on with substr().", r.cellBytes, r.cuts))
 	}
-	r.raw(`],"truncated":` + strconv.FormatBool(len(notes) > 0))
+	r.raw(`],"truncated":` + strconv.FormatBool(len(notes) > 0 || r.engineCut))
+	for _, remark := range r.remarks {
+		remark = cutText(hidePassword(remark, target), maxRemarkBytes, "it is too long")
+		notes = append(notes, string(appendEscaped(nil, strings.ToValidUTF8(remark, ""))))
+	}
 	if r.affected >= 0 {
 		r.raw(`,"affected":` + strconv.FormatInt(r.affected, 10))
 	}

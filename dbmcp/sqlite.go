@@ -2,6 +2,7 @@ package dbmcp
 
 import (
 	"context"
+	"database/sql/driver"
 	"errors"
 	"fmt"
 	"net/url"
@@ -78,7 +79,11 @@ func (s *sqlite) run(ctx context.Context, r request, out *result) error {
 	if !s.writable && r.Verb != "explain" && r.Verb != "pragma" && !statement.(*sqlite3.SQLiteStmt).Readonly() {
 		return fault.New(fault.Denied, "refused: it writes. %s", readOnlyAdvice)
 	}
-	rows, err := start(ctx, statement, r.arguments(typedValue), "?")
+	args, err := sqliteArguments(r, out)
+	if err != nil {
+		return err
+	}
+	rows, err := start(ctx, statement, args, "?")
 	if err != nil {
 		return err
 	}
@@ -91,6 +96,27 @@ func (s *sqlite) run(ctx context.Context, r request, out *result) error {
 		out.affected, _ = strconv.ParseInt(row[0], 10, 64)
 	}
 	return nil
+}
+
+// sqliteArguments binds $2 to the second value. To SQLite it is a name, which takes the next value wherever it stands.
+func sqliteArguments(r request, out *result) ([]driver.NamedValue, error) {
+	args, numberAsText := r.arguments(typedValue), false
+	for i, arg := range args {
+		if text, isText := arg.Value.(string); isText {
+			_, err := strconv.ParseFloat(text, 64)
+			numberAsText = numberAsText || err == nil
+		}
+		if r.Numbered == nil {
+			continue
+		}
+		if args[i].Name = strconv.Itoa(arg.Ordinal); !r.Numbered[args[i].Name] {
+			return nil, fault.New(fault.Invalid, "params has %d values, but the statement has no $%d: number the placeholders from $1 without a gap, or write each as ?", len(args), arg.Ordinal)
+		}
+	}
+	if numberAsText {
+		out.remark(false, "A parameter was sent as text, which SQLite sorts after any computed number: to compare with one, write CAST(? AS NUMERIC).")
+	}
+	return args, nil
 }
 
 func (s *sqlite) explain(err error, _ string) error {

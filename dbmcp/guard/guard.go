@@ -38,6 +38,8 @@ type Statement struct {
 	Calls bool
 	// Streams is set for a query whose first rows may be ready long before its last.
 	Streams bool
+	// Numbered holds the digits of SQLite's placeholders $1, :1 and @1. It is nil if there are none.
+	Numbered map[string]bool
 }
 
 func invalid(format string, args ...any) error { return fault.New(fault.Invalid, format, args...) }
@@ -63,7 +65,23 @@ func Read(d Dialect, sql string) (Statement, error) {
 	if s.Verb == "vacuum" && d.Engine == dsn.SQLite && t.has("into") {
 		s.Verb = "vacuum into"
 	}
+	if d.Engine == dsn.SQLite {
+		s.Numbered = t.numbered()
+	}
 	return s, nil
+}
+
+func (t tokens) numbered() (numbers map[string]bool) {
+	for i, found := range t {
+		digits, dollar := strings.CutPrefix(found.text, "$")
+		if found.kind == word && dollar && digits != "" && isDigit(digits[0]) || found.kind == number && t.is(i-1, ":", "@") {
+			if numbers == nil {
+				numbers = map[string]bool{}
+			}
+			numbers[digits] = true
+		}
+	}
+	return numbers
 }
 
 // CheckWrite refuses what not even a profile that is open for writes may run.

@@ -103,6 +103,8 @@ func TestErrorsKeepTheirHintAndPosition(t *testing.T) {
 				holds(t, a.failure("SELECT 'é',\n nme FROM users"+limit), "42703", "POSITION: 14 (line 2), at: nme FROM", `HINT: Perhaps you meant to reference the column "users.name"`)
 			}
 			holds(t, a.failure("SELECT ';',\n nme FROM users"), "POSITION: 14 (line 2), at: nme FROM")
+			holds(t, a.failure("SELECT * FROM"), "at end of input")
+			holds(t, a.failure("SELECT * FROM users WHERE id = ?", `"params":[1]`), "placeholders are $1")
 			a.gives("[] [] []", "SELECT FROM users")
 			holds(t, a.failure("SELECT 1 / (3 - id) FROM users"), "division by zero")
 		}
@@ -162,4 +164,42 @@ func TestAResultNeverHoldsThePassword(t *testing.T) {
 	a := newFixture(t, "postgres", "CREATE TABLE settings AS SELECT 'password="+dbtest.Password+"' AS value").serve()
 	a.gives(`["password=[password]"]`, "TABLE settings")
 	holds(t, a.failure("SELECT value::int FROM settings"), "[password]")
+}
+
+func TestMariaDBTimesOfOpenPrecisionArrive(t *testing.T) {
+	t.Parallel()
+	newFixture(t, "mysql", "").serve().gives(`["2020-01-02 03:04:05.678000","00:00:01.500000"]`,
+		"SELECT STR_TO_DATE(?, ?), SEC_TO_TIME(1.5e0)", `"params":["2020-01-02 03:04:05.678","%Y-%m-%d %H:%i:%s.%f"]`)
+}
+
+func TestWhatMariaDBCutsIsStated(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, "mysql", "CREATE TABLE t (n int); INSERT INTO t VALUES (1), (2); CREATE PROCEDURE one() SELECT 1; CREATE PROCEDURE two() BEGIN SELECT 1; SELECT 2; END")
+	a := f.serve()
+	check := func(sql string, truncated bool, note string) {
+		t.Helper()
+		if got := a.query(sql); got.Truncated != truncated || !strings.Contains(got.Note, note) || note == "" && got.Note != "" {
+			t.Errorf("%s: %v, %q", sql, got.Truncated, got.Note)
+		}
+	}
+	check("WITH RECURSIVE c(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM c WHERE i < 5000) SELECT count(*) FROM c", true, "max_recursive_iterations")
+	check("SELECT length(group_concat(repeat('x', 600000))) FROM t", true, "cut by GROUP_CONCAT")
+	check(`SELECT n FROM t WHERE n = 'a"b'`, false, `a"b`)
+	check("SELECT 1", false, "")
+	a.gives("[5]", "SELECT @n := 5")
+	a.gives("[null]", "SELECT @n")
+	f.Agree("db", "edit", "1", "--write")
+	a = f.connect()
+	check("CALL one()", false, "")
+	check("CALL two()", true, "more results")
+}
+
+func TestSQLiteBindsANumberedPlaceholderByItsNumber(t *testing.T) {
+	t.Parallel()
+	a := newFixture(t, "sqlite", "").serve()
+	for _, sql := range []string{"SELECT $2, $1, $2", "SELECT ?2, ?1, ?2", "SELECT :2, :1, :2"} {
+		a.gives(`["b","a","b"]`, sql, `"params":["a","b"]`)
+	}
+	holds(t, a.failure("SELECT $1, $3", `"params":["a","b"]`), "no $2")
+	holds(t, a.query("SELECT 2 > ?", `"params":["1"]`).Note, "CAST(? AS NUMERIC)")
 }
