@@ -101,11 +101,13 @@ func (a *app) runAgent(ctx context.Context, name string, run agents.Run) error {
 	if err := a.giveControlTo(ctx, name); err != nil {
 		return err
 	}
+	environment := os.Environ()
+	// The agent's config refers to the key, and its servers have no other way to get it.
 	if a.home.VaultKey != "" {
-		say("$%s is not handed to the agent, so servers that need a secret will not start in this run.", home.VaultKeyVariable)
+		environment = append(environment, home.VaultKeyVariable+"="+a.home.VaultKey)
 	}
 	a.close()
-	return fmt.Errorf("cannot run %s: %w", program, syscall.Exec(program, append([]string{program}, args...), os.Environ()))
+	return fmt.Errorf("cannot run %s: %w", program, syscall.Exec(program, append([]string{program}, args...), environment))
 }
 
 func (a *app) giveControlTo(ctx context.Context, agent string) error {

@@ -3,12 +3,18 @@
 package e2e
 
 import (
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
+	"syscall"
 	"testing"
+	"time"
+
+	"github.com/creack/pty"
 
 	"github.com/quiver/quiver/internal/quivertest"
 )
@@ -36,22 +42,27 @@ func workTheTask(request string) move {
 	return move{tool: "task_claim", arguments: `{"id":` + id + `,"idempotency_key":"step1"}`}
 }
 
+// ownerOfATask has the agent on the PATH, and a repository with one task.
+func ownerOfATask(t *testing.T, a agent, model script) *person {
+	p := newPerson(t)
+	a.install(p, scriptedModel(t, model))
+	path := filepath.Join(p.Home, "bin")
+	_ = os.Mkdir(path, 0o700)
+	if err := os.Symlink(p.program(a.program).Path, filepath.Join(path, a.name)); err != nil {
+		t.Fatal(err)
+	}
+	p.Env = append(p.Env, strings.Replace(p.Env[1], "PATH=", "PATH="+path+":", 1))
+	git := exec.Command("git", "init", p.Dir)
+	git.Env = p.Env
+	expect(t, git, "Initialized")
+	p.Run("task", "add", "Paint the shed")
+	return p
+}
+
 func TestRealAgentsWorkATaskThatTheOwnerSignsOff(t *testing.T) {
 	for _, a := range agents {
 		t.Run(a.name, func(t *testing.T) {
-			p := newPerson(t)
-			a.install(p, scriptedModel(t, workTheTask))
-			path := filepath.Join(p.Home, "bin")
-			_ = os.Mkdir(path, 0o700)
-			if err := os.Symlink(p.program(a.program).Path, filepath.Join(path, a.name)); err != nil {
-				t.Fatal(err)
-			}
-			p.Env = append(p.Env, strings.Replace(p.Env[1], "PATH=", "PATH="+path+":", 1))
-			git := exec.Command("git", "init", p.Dir)
-			git.Env = p.Env
-			expect(t, git, "Initialized")
-			p.Run("task", "add", "Paint the shed")
-
+			p := ownerOfATask(t, a, workTheTask)
 			ask, said := p.Command("ask", "--agent", a.name, "--task", "1"), make(chan string, 1)
 			go func() {
 				output, _ := ask.CombinedOutput()
@@ -63,4 +74,32 @@ func TestRealAgentsWorkATaskThatTheOwnerSignsOff(t *testing.T) {
 			quivertest.Contains(t, p.Agree("task", "approve", "1"), "submitted: Painted it teal", "Task 1 is done.")
 		})
 	}
+}
+
+func TestChatHandsARealAgentItsTaskOnATerminal(t *testing.T) {
+	// OpenCode asks nothing before it starts or calls a tool, so nobody has to type.
+	p := ownerOfATask(t, agents[slices.IndexFunc(agents, func(a agent) bool { return a.name == "opencode" })], workTheTask)
+	chat := p.Command("chat", "--agent", "opencode", "--task", "1")
+	chat.Env = append(chat.Env, "TERM=xterm-256color")
+	terminal, err := pty.StartWithSize(chat, &pty.Winsize{Rows: 40, Cols: 120})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() {
+		_ = syscall.Kill(-chat.Process.Pid, syscall.SIGKILL)
+		_ = chat.Wait()
+		_ = terminal.Close()
+	}()
+	go io.Copy(io.Discard, terminal) //nolint:errcheck // the screen only has to be drained
+	await := func(text string) {
+		for deadline := time.Now().Add(2 * time.Minute); !strings.Contains(p.Run("task", "list"), text); time.Sleep(300 * time.Millisecond) {
+			if time.Now().After(deadline) {
+				t.Fatalf("no %q in\n%s", text, p.Run("task", "show", "1"))
+			}
+		}
+	}
+	await("Which colour?")
+	p.Run("task", "answer", "1", "teal")
+	await("in review")
+	quivertest.Contains(t, p.Agree("task", "approve", "1"), "submitted: Painted it teal", "Task 1 is done.")
 }

@@ -139,6 +139,9 @@ func (t *Tx) Submit(id int64, token, summary string) error {
 	if err == nil && r.State == Waiting {
 		err = fault.New(fault.Conflict, "task %d waits for an answer: use task_wait before you submit it", id)
 	}
+	if blockers := r.task().BlockedBy; err == nil && len(blockers) > 0 {
+		err = fault.New(fault.Conflict, "task %d now depends on %s, which the owner has not approved: use task_release, and claim it again when it is ready", id, join(blockers, ", "))
+	}
 	if err == nil {
 		err = t.endClaim(id, InReview, "submitted", summary)
 	}

@@ -18,7 +18,7 @@ func (t *Tx) Create(fields Fields, dependsOn []int64) (id int64, err error) {
 	if err != nil {
 		return 0, err
 	}
-	if _, err := t.apply(row{ID: id, Priority: DefaultPriority}, fields); err != nil {
+	if _, err := t.apply(row{ID: id, Priority: DefaultPriority, Author: t.actor}, fields); err != nil {
 		return 0, err
 	}
 	if err := t.record(id, "created", *fields.Title); err != nil {
@@ -50,7 +50,7 @@ func (t *Tx) Update(id int64, token string, fields Fields) error {
 		return err
 	}
 	if t.actor != Owner && r.Author == Owner && r.Acceptance != "" && fields.Acceptance != nil && *fields.Acceptance != r.Acceptance {
-		return fault.New(fault.Denied, "the owner wrote task %d, so only they can change its acceptance criteria: use task_ask or task_comment", id)
+		return fault.New(fault.Denied, "the owner wrote the acceptance criteria of task %d, so only they can change them: use task_ask or task_comment", id)
 	}
 	changes, err := t.apply(r, fields)
 	if err != nil || changes == nil {
@@ -69,12 +69,15 @@ func (t *Tx) apply(r row, f Fields) (changes []string, err error) {
 			return nil, err
 		}
 	}
+	if f.Acceptance != nil && (t.actor == Owner || *f.Acceptance != r.Acceptance) {
+		r.Author = t.actor
+	}
 	replace(&changes, "title", &r.Title, f.Title)
 	replace(&changes, "body", &r.Body, f.Body)
 	replace(&changes, "acceptance", &r.Acceptance, f.Acceptance)
 	replace(&changes, "priority", &r.Priority, f.Priority)
 	replace(&changes, "parent", &r.Parent, f.Parent)
-	err = t.exec(`UPDATE tasks SET title = ?, body = ?, acceptance = ?, priority = ?, parent = nullif(?, 0) WHERE id = ?`, r.Title, r.Body, r.Acceptance, r.Priority, r.Parent, r.ID)
+	err = t.exec(`UPDATE tasks SET title = ?, body = ?, acceptance = ?, author = ?, priority = ?, parent = nullif(?, 0) WHERE id = ?`, r.Title, r.Body, r.Acceptance, r.Author, r.Priority, r.Parent, r.ID)
 	before, labels := r.task().Labels, slices.Compact(slices.Sorted(slices.Values(f.Labels)))
 	if err != nil || f.Labels == nil || slices.Equal(before, labels) {
 		return changes, err
@@ -117,6 +120,12 @@ func (t *Tx) depend(id int64, on []int64) error {
 	r, err := t.row(id)
 	if err != nil {
 		return err
+	}
+	// A dependency that the owner names is theirs, even if an agent made it first.
+	if t.actor == Owner {
+		if err := t.exec(`UPDATE dependencies SET author = ? WHERE task = ? AND needs IN (`+join(on, ", ")+`)`, Owner, id); err != nil {
+			return err
+		}
 	}
 	have := r.task().DependsOn
 	on = slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(on))), func(needs int64) bool { return slices.Contains(have, needs) })

@@ -37,12 +37,14 @@ func (m *model) queue(task *modelTask) State {
 	if task.state != Open {
 		return task.state
 	}
-	for id := range task.needs {
-		if m.task(id).state != Done {
-			return Blocked
-		}
+	if m.blocked(task) {
+		return Blocked
 	}
 	return Ready
+}
+
+func (m *model) blocked(task *modelTask) bool {
+	return slices.ContainsFunc(slices.Collect(maps.Keys(task.needs)), func(id int64) bool { return m.task(id).state != Done })
 }
 
 func (m *model) reaches(from, to int64) bool {
@@ -125,7 +127,7 @@ func (m *model) work(t *rapid.T) {
 			task.state, task.asked = Waiting, true
 		}
 	case "submit":
-		if m.expect(t, agent, holds && task.state == Claimed, func(tx *Tx) error { return tx.Submit(id, token, "") }) {
+		if m.expect(t, agent, holds && task.state == Claimed && !m.blocked(task), func(tx *Tx) error { return tx.Submit(id, token, "") }) {
 			task.end(InReview)
 		}
 	case "cancel":

@@ -37,7 +37,7 @@ const selectRows = `SELECT id, title, body, acceptance, question, token, state, 
 func (r row) task() Task {
 	task := Task{
 		ID: r.ID, Title: r.Title, State: r.State, Ready: r.Queue == Ready, Priority: r.Priority, Claimant: r.Claimant, Question: r.Question,
-		Parent: r.Parent, Body: r.Body, Acceptance: r.Acceptance, Author: r.Author, Submitted: r.Submitted,
+		Parent: r.Parent, Body: r.Body, Acceptance: r.Acceptance, Submitted: r.Submitted,
 	}
 	_ = json.Unmarshal([]byte(r.Labels), &task.Labels)
 	_ = json.Unmarshal([]byte(r.Needs), &task.DependsOn)

@@ -85,7 +85,6 @@ type Task struct {
 	ClaimToken   string `json:"claim_token,omitempty"`
 	LeaseSeconds int64  `json:"lease_seconds,omitempty"`
 
-	Author Actor `json:"-"`
 	// Submitted identifies the submission that is in review.
 	Submitted int64 `json:"-"`
 }

@@ -5,6 +5,7 @@ CREATE TABLE tasks (
   acceptance TEXT NOT NULL,
   priority   INTEGER NOT NULL,
   parent     INTEGER REFERENCES tasks (id),
+  -- author is who last wrote the acceptance criteria.
   author     TEXT NOT NULL,
   state      TEXT NOT NULL CHECK (state IN ('open', 'claimed', 'waiting', 'in_review', 'done', 'cancelled')),
   -- blockers counts the dependencies that are not done. Triggers keep it.
