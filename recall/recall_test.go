@@ -8,7 +8,7 @@ import (
 )
 
 func TestSourceAboutSecretsIsStillIndexed(t *testing.T) {
-	for _, file := range []string{"auth/credentials.go", "secrets/store.py", "src/env.ts", "vite.env.d.ts", "docs/secrets.md", "keys.json", "environment.yml", "token.go"} {
+	for _, file := range []string{"auth/credentials.go", "secrets/store.py", "src/env.ts", "vite.env.d.ts", "docs/secrets.md", "keys.json", "environment.yml", "token.go", "env.d.ts", "notes copy.md"} {
 		if holdsSecrets(file) {
 			t.Errorf("%s is left out", file)
 		}
@@ -16,8 +16,30 @@ func TestSourceAboutSecretsIsStillIndexed(t *testing.T) {
 	for _, text := range []string{
 		`const header = "-----BEGIN RSA PRIVATE KEY-----"`, "postgres://user:${PASSWORD}@host", "https://host:8080/a@b", "task-runner-configuration-options-for-people",
 		"password: ${DB_PASSWORD}", "token: true", "max_tokens: 400000", "password_min_length = 12345678",
+		`"password": "Enter your password"`, "<password>${env.PASSWORD}</password>", "- name: DB_PASSWORD\n  valueFrom: somewhere", "bypass: everything",
 	} {
 		if clean, _ := conceal(text, true); clean != text {
+			t.Errorf("%s became %s", text, clean)
+		}
+	}
+}
+
+func TestSecretsAreKnownAsPeopleSaveThem(t *testing.T) {
+	for _, file := range []string{".env copy", "a/.env (1)", "#.env#", "env.production", "terraform.tfstate.17.backup", "server.key.2024-01-02", "secrets copy 2.yml"} {
+		if !holdsSecrets(file) {
+			t.Errorf("%s is indexed", file)
+		}
+	}
+	for _, text := range []string{`{"kind": "Secret","data":{}}`, "kind: 'Secret' # db\ndata:\n", "items:\n- data:\n    a: b\n  kind: Secret\n"} {
+		if !isSecretStore(text) {
+			t.Errorf("%s is indexed", text)
+		}
+	}
+	for _, text := range []string{
+		"<password>hunterzq</password>", "- name: DB_PASSWORD\n  value: hunterzq", `<add key="ApiKey" value="hunterzq"/>`, "db_pass: hunterzq", "secret_key_base: hunterzq",
+		`passphrase: "my hunterzq"`, `PASSWORD='a b hunterzq'`, `"Server=x;Pwd=hunterzq;"`, `{"auth": "hunterzqhunterzq=="}`,
+	} {
+		if clean, _ := conceal(text, true); strings.Contains(clean, "terz") {
 			t.Errorf("%s became %s", text, clean)
 		}
 	}

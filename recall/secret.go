@@ -13,10 +13,15 @@ import (
 func holdsSecrets(file string) bool {
 	dir, name := path.Split("/" + strings.ToLower(file))
 	// A copy is as secret as its original.
+	name, _, _ = strings.Cut(strings.Trim(name, "#"), " copy")
+	name, _, _ = strings.Cut(name, " (")
 	for _, suffix := range []string{"~", ".bak", ".backup", ".old", ".orig", ".save"} {
 		name = strings.TrimSuffix(name, suffix)
 	}
 	extension := path.Ext(name)
+	if extension != "" && extension != name && strings.Trim(extension, ".-_0123456789") == "" && holdsSecrets(dir[1:]+strings.TrimSuffix(name, extension)) {
+		return true
+	}
 	isData := slices.Contains([]string{"", ".json", ".yaml", ".yml", ".toml", ".ini", ".cfg", ".conf", ".txt", ".xml", ".properties", ".csv"}, extension)
 	switch extension {
 	case ".env", ".envrc", ".flaskenv", ".pem", ".key", ".p8", ".p12", ".pfx", ".ppk", ".jks", ".keystore", ".kdbx", ".gpg", ".ovpn", ".keytab", ".kubeconfig",
@@ -37,7 +42,7 @@ func holdsSecrets(file string) bool {
 			return true
 		}
 	}
-	if strings.Contains(name, ".env.") && languageOf(name) == "" {
+	if strings.Contains("."+name, ".env.") && languageOf(name) == "" {
 		return true
 	}
 	return isData && (strings.HasSuffix(dir, "/secrets/") || strings.HasSuffix(dir, "/.docker/") || strings.HasSuffix(name, ".tfvars.json") ||
@@ -70,6 +75,7 @@ var secretShapes = sync.OnceValue(func() (shapes []secretShape) {
 		{"xox", `[abprs]-([0-9][\w-]{20,})`},
 		{"k_live_", `(\w{20,})`},
 		{wordEnding, `([\w-]*[A-Za-z0-9]{20}[\w-]*)`},
+		{`"auth"`, `\s*:\s*"([\w+/=]{16,})"`},
 		{"AGE-SECRET-KEY-", `(\w{50,})`},
 	} {
 		shapes = append(shapes, secretShape{shape[0], regexp.MustCompile(`^` + shape[1])})
@@ -79,7 +85,16 @@ var secretShapes = sync.OnceValue(func() (shapes []secretShape) {
 
 // setting is a password or the like in a file of settings, unless it only refers to one.
 var setting = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?i)(?:passw(?:or)?d|secret|token|(?:api|access|secret|private)[_-]?key)["']?[ \t]*[:=][ \t]*["']?([^\s"'$<{%\[^~][^\s"']{5,})`)
+	const (
+		name  = `(?:passw(?:or)?d|passphrase|(?:\b|_)pass|[;_]pwd|secret|token|(?:api|access|secret|private|master|signing|encryption|account)[_-]?key(?:_base)?)`
+		start = `[^\s"'$<{%\[^~]`
+	)
+	return regexp.MustCompile(`(?i)` +
+		// After a colon, words in quotes are more often a translation than a password.
+		`(?:` + name + `[ \t]*=|passphrase["']?[ \t]*:)[ \t]*["'](` + start + `[^\n"']{5,})["']|` +
+		name + `>(` + start + `[^\s<]{5,})</|` +
+		// A name may be paired with a "value", as in Kubernetes and web.config.
+		name + `(?:["']?,?\s+["']?value)?["']?[ \t]*[:=][ \t]*["']?(` + start + `[^\s"']{5,})`)
 })
 
 func (r *record) hasSettings() bool { return r.Kind == Config || r.Language == "shell" }
@@ -125,9 +140,15 @@ func conceal(text string, hasSettings bool) (clean string, hasKey bool) {
 		line, rest, _ = strings.Cut(rest, "\n")
 		// The pattern is slow, and few lines can match.
 		lower := strings.ToLower(line)
-		if slices.ContainsFunc([]string{"passw", "secret", "token", "key"}, func(word string) bool { return strings.Contains(lower, word) }) {
-			for _, found := range setting().FindAllStringSubmatchIndex(line, -1) {
-				mask(at+found[2], at+found[3])
+		if !slices.ContainsFunc([]string{"pass", "pwd", "secret", "token", "key"}, func(word string) bool { return strings.Contains(lower, word) }) {
+			continue
+		}
+		if next, _, _ := strings.Cut(rest, "\n"); strings.Contains(next, "value") {
+			line += "\n" + next
+		}
+		for _, found := range setting().FindAllStringSubmatchIndex(line, -1) {
+			for group := range slices.Chunk(found[2:], 2) {
+				mask(at+group[0], at+group[1])
 			}
 		}
 	}
@@ -141,5 +162,11 @@ func conceal(text string, hasSettings bool) (clean string, hasKey bool) {
 // a Kubernetes Secret, a kubeconfig and a PuTTY key.
 func isSecretStore(text string) bool {
 	return strings.HasPrefix(text, "PuTTY-User-Key-File") || strings.Contains(text, "client-key-data: ") ||
-		strings.HasPrefix(text, "kind: Secret\n") || strings.Contains(text, "\nkind: Secret\n")
+		strings.Contains(text, "Secret") && kubernetes().kind.MatchString(text) && kubernetes().data.MatchString(text)
 }
+
+// kubernetes has the two keys of a Secret, in YAML or JSON, alone or in a list.
+var kubernetes = sync.OnceValue(func() (p struct{ kind, data *regexp.Regexp }) {
+	p.kind, p.data = regexp.MustCompile(`\bkind"?: *["']?Secret\b`), regexp.MustCompile(`\b(?:data|stringData)"?:`)
+	return p
+})
