@@ -60,6 +60,21 @@ func TestAnyTextComesBackFromMADRInItsOwnField(t *testing.T) {
 	}
 }
 
+func TestAnADRIsReadInATeamsOwnStyle(t *testing.T) {
+	for _, text := range []string{
+		"Use A\n=====\n\nStatus\n------\nRejected\n\nDecision\n--------\nDo a.\n",
+		"# Use A\n\n## Status: Rejected\n\n## Decision\nDo a.\n",
+		"# Use A\n\n| Field | Value |\n|---|---|\n| **Status** | Rejected |\n\n## Decision\nDo a.\n",
+		"# Use A\n\n## 1. Status\nRejected\n## 2. Decision\nDo a.\n",
+		"# Use A\n\n> Status: Rejected\n\n## ✅ Decision\nDo a.\n",
+		"# Use A\n\n## Metadata\n- **Status:** Rejected\n\n**Decision:**\nDo a.\n",
+	} {
+		if d, err := readADR(text); err != nil || d.Title != "Use A" || d.Status != Rejected || d.Decision != "Do a." {
+			t.Errorf("%q gave %v, %v", text, d, err)
+		}
+	}
+}
+
 func TestTheStoreRefusesToRewriteHistory(t *testing.T) {
 	library := NewLibrary(&home.Home{Dir: t.TempDir()})
 	defer library.Close()
@@ -82,7 +97,7 @@ func TestTheStoreRefusesToRewriteHistory(t *testing.T) {
 func FuzzParsersTakeAnyText(f *testing.F) {
 	f.Add("---\ntitle: a\ntags: [b]\nstatus: superseded by 2\n---\n# 1. T\n[[a|b]] `[[c]]`\n## Decision\n```\nx")
 	f.Fuzz(func(t *testing.T, text string) {
-		_, _ = parseADR(text)
+		_, _ = readADR(text)
 		note, body := parsePage("p.md", text)
 		var joined strings.Builder
 		for _, passage := range markdown.Passages(body) {

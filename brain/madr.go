@@ -119,9 +119,10 @@ func otherHeading(line markdown.Line) string {
 	return "Context"
 }
 
-var adrPatterns = sync.OnceValue(func() (p struct{ number, field, relation, link *regexp.Regexp }) {
+var adrPatterns = sync.OnceValue(func() (p struct{ number, field, anyStatus, relation, link *regexp.Regexp }) {
 	p.number = regexp.MustCompile(`(?i)^(?:adr[- _]?#?\d+\s*[.:–—-]?|\d+\s*[.:]|\d+ [–—-])\s+`)
 	p.field = regexp.MustCompile(`(?i)^[-*+]?\s*\**(status|date)\**:\**\s*(.*)$`)
+	p.anyStatus = regexp.MustCompile(`(?im)^[^\pL\n]*status[ *_]*[:|][ *_]*(.*?)[ |]*$`)
 	p.relation = regexp.MustCompile(`(?i)super[sc]ede(d by|s)\D*(\d+)`)
 	p.link = regexp.MustCompile(`\d+`)
 	return p
@@ -204,7 +205,8 @@ func (d *Decision) readStatus(text string, supersedes []string) {
 	switch {
 	case d.SupersededBy != 0, word == "superseded", word == "superceded", word == "deprecated", word == "obsolete":
 		d.Status = Superseded
-	case word == "", word == "accepted", word == "approved", word == "adopted", word == "implemented":
+	case word == "":
+	case word == "accepted", word == "approved", word == "adopted", word == "implemented":
 		d.Status = Accepted
 	case word == "rejected", word == "declined", word == "withdrawn":
 		d.Status = Rejected

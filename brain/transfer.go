@@ -92,6 +92,8 @@ type adr struct {
 	number int64
 	folder string
 	result *Imported
+	// inForce says that it was imported before, and accepted.
+	inForce bool
 }
 
 // Import reads a folder of decision records, all or none. A file cannot accept
@@ -100,8 +102,8 @@ func (l *Ledger) Import(ctx context.Context, actor, from string) ([]*Imported, e
 	var records []*adr
 	results, err := readNotes(from, func(name, text string, result *Imported) error {
 		base := withoutExtension(filepath.Base(name))
-		d, err := parseADR(text)
-		r := &adr{d, firstNumber(base), filepath.Dir(name), result}
+		d, err := readADR(text)
+		r := &adr{d, firstNumber(base), filepath.Dir(name), result, false}
 		r.Title = cmp.Or(r.Title, base)
 		if word := strings.TrimLeft(dashed(base), "0123456789-"); word == "template" || strings.HasPrefix(word, "adr-template") {
 			return nil
@@ -148,6 +150,7 @@ func importAll(ctx context.Context, tx *sqlx.Tx, actor string, records []*adr) e
 		} else if r.ID = known.ID; r.Status == Accepted && known.Status.Open() {
 			known.Reason, r.result.Claimed = r.Reason, &known
 		}
+		r.inForce = known.Status == Accepted
 		if r.result.As = r.Slug(); r.number != 0 {
 			byNumber[name{r.folder, r.number}] = r
 		}
@@ -171,8 +174,14 @@ func importAll(ctx context.Context, tx *sqlx.Tx, actor string, records []*adr) e
 		}
 	}
 	for _, r := range records {
+		if r.inForce && !r.Status.Open() && r.Status != Accepted && successor[r] == nil {
+			r.result.Problem = fmt.Sprintf("it now says %s, but decision #%d stays accepted until another supersedes it", r.Status, r.ID)
+		}
 		if r.result.Known {
 			continue
+		}
+		if err := r.supersedeEarlierText(ctx, tx); err != nil {
+			return err
 		}
 		if r.Updated = cmp.Or(r.Updated, now()); r.Status == Accepted {
 			r.Status, r.result.Claimed = Awaiting, new(r.Decision)
@@ -186,6 +195,25 @@ func importAll(ctx context.Context, tx *sqlx.Tx, actor string, records []*adr) e
 		}
 	}
 	return nil
+}
+
+// supersedeEarlierText keeps a file that was edited since its import from being in force twice.
+func (r *adr) supersedeEarlierText(ctx context.Context, tx *sqlx.Tx) error {
+	if r.Status != Accepted && !r.Status.Open() {
+		return nil
+	}
+	var earlier []struct {
+		ID     int64
+		Detail string
+	}
+	err := tx.SelectContext(ctx, &earlier, `SELECT id, detail FROM decisions JOIN events ON events.decision = id
+		WHERE kind = 'imported' AND status = ? AND title = ?`, Accepted, r.Title)
+	for _, old := range earlier {
+		if filepath.Base(old.Detail) == filepath.Base(r.result.File) && !slices.Contains(r.Supersedes, old.ID) {
+			r.Supersedes = append(r.Supersedes, old.ID)
+		}
+	}
+	return err
 }
 
 // Export writes every decision to dir as a MADR file, and returns the paths.

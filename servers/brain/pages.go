@@ -74,6 +74,9 @@ func (s server) readPage() toolkit.Tool {
 		if err != nil {
 			return "", err
 		}
+		if in.Scope == "project" && strings.HasPrefix(page.Slug, brain.GlobalPrefix) {
+			return "", fault.New(fault.NotFound, "this project has no such page; there is %s", page.Slug)
+		}
 		if in.Offset > len(page.Text) {
 			return "", fault.New(fault.Invalid, "the page has only %d bytes", len(page.Text))
 		}
