@@ -173,7 +173,7 @@ func TestGlobalPagesReachEveryProjectAndOthersDoNot(t *testing.T) {
 	here := connect(t, u)
 	here.expect("brain_write_page", `{"slug":"tabs","content":"indent with tabs","scope":"global"}`, "global:tabs")
 	here.expect("brain_write_page", `{"slug":"local","content":"indent by two"}`)
-	here.expect("brain_read_page", `{"slug":"tabs","scope":"project"}`, "there is global:tabs", "!indent")
+	here.refused("brain_read_page", `{"slug":"tabs","scope":"project"}`, "there is global:tabs")
 	here.expect("brain_query", `{"query":"indent","scope":"project"}`, "brain:local", "!global")
 	u.Dir = t.TempDir()
 	connect(t, u).expect("brain_query", `{"query":"indent"}`, "brain:global:tabs", "!local")
