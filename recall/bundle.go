@@ -6,12 +6,13 @@ import (
 	"strings"
 
 	"github.com/quiver/quiver/internal/markdown"
+	"github.com/quiver/quiver/internal/tokens"
 )
 
 // A part of a text that is shorter than this is not worth its heading.
 const leastUsefulLines = 3
 
-// bundle is Markdown that cannot outgrow its budget. Tokens never counts a
+// bundle is Markdown that cannot outgrow its budget. An estimate never counts a
 // whole as more than its lines, so pieces can be paid for one at a time.
 type bundle struct {
 	out strings.Builder
@@ -41,7 +42,7 @@ func newBundle(budget int) *bundle {
 
 // add writes a piece if it costs no more than most.
 func (b *bundle) add(piece string, most int) bool {
-	cost := Tokens(b.section + piece)
+	cost := tokens.Estimate(b.section + piece)
 	if cost > min(most, b.left) {
 		return false
 	}
@@ -57,7 +58,7 @@ func (b *bundle) addFenced(heading func(lines int) string, language string, line
 	if b.add(piece(len(lines)), most) {
 		return len(lines)
 	}
-	n := sort.Search(len(lines), func(n int) bool { return Tokens(b.section+piece(n+1)) > min(most, b.left) })
+	n := sort.Search(len(lines), func(n int) bool { return tokens.Estimate(b.section+piece(n+1)) > min(most, b.left) })
 	if n < leastUsefulLines || !b.add(piece(n), most) {
 		return 0
 	}
@@ -89,7 +90,7 @@ func (b *bundle) finish() string {
 		if n < len(b.omitted) {
 			longer += ", ..."
 		}
-		if Tokens(longer+"\n") > b.reserved+min(b.left, b.reserved) {
+		if tokens.Estimate(longer+"\n") > b.reserved+min(b.left, b.reserved) {
 			break
 		}
 		line = longer + "\n"

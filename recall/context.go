@@ -11,6 +11,7 @@ import (
 	"github.com/quiver/quiver/internal/fault"
 	"github.com/quiver/quiver/internal/markdown"
 	"github.com/quiver/quiver/internal/project/worktree"
+	"github.com/quiver/quiver/internal/tokens"
 )
 
 const (
@@ -23,7 +24,7 @@ const (
 	placesWithRelatives = 4
 )
 
-// Context returns one Markdown bundle of at most budget Tokens: the accepted
+// Context returns one Markdown bundle of at most budget tokens: the accepted
 // decisions that apply, then pages, then code with its callers and tests.
 func (x *Index) Context(ctx context.Context, b *brain.Brain, text string, budget int, progress worktree.Progress) (string, error) {
 	if budget < LeastBudget {
@@ -171,7 +172,7 @@ func (g *gathering) addCode() error {
 		}
 		// The best match's nearest caller and test come before weaker matches, unless they are long.
 		for _, relative := range nearest {
-			if related = append(related, relative); i == 0 && 4*Tokens(g.body(relative.candidate, relative.part)) < g.left {
+			if related = append(related, relative); i == 0 && 4*tokens.Estimate(g.body(relative.candidate, relative.part)) < g.left {
 				g.addPlace(relative, false)
 			}
 		}
@@ -195,7 +196,7 @@ func (g *gathering) addPlace(p place, isBest bool) bool {
 	continues := func(next int) bool {
 		return next >= 0 && next < len(chunks) && own.Named != 0 && !g.shown[&chunks[next]] &&
 			(chunks[next].Named == own.Named || next > p.part && strings.HasPrefix(chunks[next].Label, own.Label+".")) &&
-			Tokens(text[chunks[min(first, next)].Start:chunks[max(last, next)].End]) <= g.left/2
+			tokens.Estimate(text[chunks[min(first, next)].Start:chunks[max(last, next)].End]) <= g.left/2
 	}
 	for isBest && continues(first-1) {
 		first--

@@ -10,16 +10,15 @@ import (
 	"github.com/quiver/quiver/graph"
 	"github.com/quiver/quiver/graph/facts"
 	"github.com/quiver/quiver/internal/fault"
+	"github.com/quiver/quiver/internal/tokens"
 )
 
 const (
 	// A longer type is shown by its members.
-	shortType    = 80
-	defaultLines = 400
-	longestLine  = 1000
-	pageBytes    = 40_000
-	// Code takes more than 3 bytes a token with every common tokenizer, so a budget holds.
-	bytesPerToken = 3
+	shortType     = 80
+	defaultLines  = 400
+	longestLine   = 1000
+	pageBytes     = 40_000
 	defaultTokens = 2500
 	leastTokens   = 100
 )
@@ -85,10 +84,10 @@ func (a *answer) bundle() error {
 	if a.Limit != 0 && a.Limit < leastTokens {
 		return fault.New(fault.Invalid, "for bundle, limit is a budget in tokens, and at least %d", leastTokens)
 	}
-	budget := cmp.Or(a.Limit, defaultTokens) * bytesPerToken
+	budget := cmp.Or(a.Limit, defaultTokens)
 	subjects := a.Find(a.subject)
 	if a.Symbol != "" && len(subjects) != 1 || len(subjects) > 1 {
-		a.Limit = min(defaultRows, budget/300+1)
+		a.Limit = min(defaultRows, budget/100+1)
 		return a.withSymbol(nil)
 	}
 	if len(subjects) == 0 {
@@ -100,19 +99,23 @@ func (a *answer) bundle() error {
 	var around []string
 	for i, s := range subjects {
 		seen[s.ID] = true
-		room := budget*3/4 - a.Len()
+		room := budget*3/4 - tokens.Estimate(a.String())
 		if left := len(subjects) - i; left > 1 {
 			room = room * 2 / (left + 1)
 		}
-		text := a.listing(s, 0, mostRows*10, room)
+		text := a.listing(s, 0, mostRows*10, room*4)
+		for text != "" && tokens.Estimate(text) > room {
+			text = a.listing(s, 0, mostRows*10, len(text)*room/tokens.Estimate(text))
+		}
 		if a.WriteString(text); text == "" {
 			around = append(around, "also "+describe(s))
 		}
 	}
 	around = append(around, a.neighbours(subjects, seen)...)
-	const closing = 80
+	const closing = 30
+	spent := tokens.Estimate(a.String())
 	for i, row := range around {
-		if a.Len()+len(row)+closing > budget {
+		if spent += tokens.Estimate(row + "\n"); spent+closing > budget {
 			a.line("… %d more around it: raise limit, or ask callers and callees", len(around)-i)
 			break
 		}

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/quiver/quiver/internal/quivertest"
+	"github.com/quiver/quiver/internal/tokens"
 )
 
 func TestEachActionAnswersAsItsTranscriptShows(t *testing.T) {
@@ -82,10 +83,10 @@ func TestACutListGoesOnWithoutGapOrRepeat(t *testing.T) {
 func TestABundleKeepsToItsBudgetAndSaysWhatItCut(t *testing.T) {
 	p := newProject(t)
 	p.write("long.py", "def long():\n"+strings.Repeat("    print('a line of some length')\n", 1000))
-	for _, tokens := range []int{100, 500, 5000} {
-		text := p.server().Call("explore", fmt.Sprintf(`{"action":"bundle","symbol":"long","limit":%d}`, tokens))
-		if p.expect(text, "def long", "more lines: expand"); len(text) > 3*tokens {
-			t.Errorf("%d bytes for %d tokens", len(text), tokens)
+	for _, budget := range []int{100, 500, 5000} {
+		text := p.server().Call("explore", fmt.Sprintf(`{"action":"bundle","symbol":"long","limit":%d}`, budget))
+		if p.expect(text, "def long", "more lines: expand"); tokens.Estimate(text) > budget {
+			t.Errorf("%d tokens for a budget of %d", tokens.Estimate(text), budget)
 		}
 	}
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/quiver/quiver/internal/project"
 	"github.com/quiver/quiver/internal/quivertest"
 	"github.com/quiver/quiver/internal/rpc"
+	"github.com/quiver/quiver/internal/tokens"
 	"github.com/quiver/quiver/recall"
 )
 
@@ -233,7 +234,7 @@ func TestABundleKeepsItsBudgetAndItsFences(t *testing.T) {
 	for budget := recall.LeastBudget; budget < 9000; budget += budget / 4 {
 		for _, query := range []string{"refund an invoice", "RefundAll", "usage help"} {
 			bundle := session.Call("recall_context", fmt.Sprintf(`{"query":%q,"max_tokens":%d}`, query, budget))
-			if recall.Tokens(bundle) > budget || 2*len(bundle) > 7*budget {
+			if tokens.Estimate(bundle) > budget || 2*len(bundle) > 7*budget {
 				t.Errorf("%s: %d bytes are over %d tokens", query, len(bundle), budget)
 			}
 			last, seen := markdown.Line{}, map[string]bool{}

@@ -1,11 +1,12 @@
-package recall
+// Package tokens estimates what a text costs a model, for every answer that has a budget.
+package tokens
 
 import "unicode/utf8"
 
-// Tokens estimates what a text costs a model, erring high. No tokenizer serves
-// every model, so it counts the pieces that they all split a text into, and
-// never less than a token for every 3.5 bytes.
-func Tokens(text string) int {
+// Estimate errs high, and never counts a whole as more than its lines.
+// No tokenizer serves every model, so it counts the pieces that they all split
+// a text into, and never less than a token for every 3.5 bytes.
+func Estimate(text string) int {
 	var quarters, run int
 	var before byte
 	// encoded says that the word so far mixes digits or capitals into letters, as hashes do.
