@@ -19,6 +19,7 @@ func TestGlobsMatchAsPeopleMeanThem(t *testing.T) {
 		{"src/**", "src/a/b.go", true}, {"src/", "src/a/b.go", true}, {"./src", "src/a.go", true}, {"/src/*.go", `src\a.go`, true},
 		{"*.sql", "db/up.sql", true}, {"**/*.{ts,tsx}", "a.tsx", true}, {"src/db/*.go", "src", true}, {"app/[id]/**", "app/[id]/page.tsx", true},
 		{"/project/src/**", "/project/src/a.go", true}, {"**/*.go", "src/", true}, {"*.go", "src/", true}, {"src/**/*.go", "src/db/", true},
+		{"app/[id]/*.tsx", "app/[id]/page.tsx", true}, {"app/**/[...slug]/*.{ts,tsx}", "app/a/[...slug]/b.ts", true}, {"app/[[...all]]/**", "app/[[...all]]/a/b.ts", true},
 		{"src/*.go", "src/a/b.go", false}, {"src", "srcs/a.go", false}, {"src/db", "lib/src/db/a.go", false}, {"*.sql", "a.go", false}, {"lib/**/*.go", "src/", false},
 	} {
 		glob, err := CleanGlob("/project", c.glob)

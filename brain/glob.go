@@ -70,12 +70,17 @@ func Matches(glob, file string) bool {
 		if anyDepth {
 			name = path.Base(file)
 		}
-		// Routes such as app/[id] are real folders, not character classes.
-		if glob == name || glob == file+"/**" || doublestar.MatchUnvalidated(glob, name) {
+		if glob == name || matchesWhole(glob, name) {
 			return true
 		}
 	}
 	return glob == "."
+}
+
+// matchesWhole reads brackets both ways: routes such as app/[id] are real folders, not character classes.
+func matchesWhole(glob, name string) bool {
+	return doublestar.MatchUnvalidated(glob, name) ||
+		strings.Contains(name, "[") && doublestar.MatchUnvalidated(strings.ReplaceAll(glob, "[", `\[`), name)
 }
 
 // Touched is Relative for a file or a folder. It ends a folder with a slash.
@@ -103,7 +108,7 @@ func reachesInto(glob, folder string) bool {
 		return true
 	}
 	for ; glob != "."; glob = path.Dir(glob) {
-		if matched, _ := doublestar.Match(glob, folder); matched {
+		if matchesWhole(glob, folder) {
 			return true
 		}
 	}

@@ -52,7 +52,7 @@ func showDecision(ctx context.Context, ledger *brain.Ledger, in decisionInput) (
 
 func (s server) listApplicable() toolkit.Tool {
 	type input struct {
-		Paths []string `json:"paths"`
+		Paths []string `json:"paths" desc:"Absolute, or from the repository's root"`
 		Tags  []string `json:"tags,omitempty"`
 	}
 	return ledgerTool(s, toolkit.Spec{
