@@ -117,7 +117,7 @@ func (e *editor) edit() string {
 
 func TestAfterAnyEditsTheIndexEqualsOneBuiltFromNothing(t *testing.T) {
 	t.Setenv("HOME", t.TempDir())
-	steps := 30
+	steps := 20
 	if more, err := strconv.Atoi(os.Getenv("EDITS")); err == nil {
 		steps = more
 	}

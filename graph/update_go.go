@@ -25,7 +25,9 @@ type goUpdate struct {
 }
 
 func (u *update) applyToGo(c *change) error {
-	if c.affectsAll() {
+	// In a smaller project the time is short anyway, and the peak of memory counts for more.
+	const veryLarge = 2000
+	if len(c.changed) > veryLarge {
 		defer collectLessOften()()
 	}
 	fresh, manifests, err := u.extract(c, golang.Sketch)
