@@ -35,7 +35,8 @@ func laptopOperations() []*Operation {
 }
 
 func export(c *call, in ExportRequest) (Export, error) {
-	const pageSize = 100
+	// A page must fit in what a laptop reads of one answer.
+	const pageSize, pageBytes = 100, 1 << 20
 	out, k := Export{Items: []Exported{}}, kindNamed(in.Type)
 	var rows []record
 	if err := c.all(&rows, selectRecord+`id > ? ORDER BY id LIMIT ?`, c.Workspace, k.name, in.Cursor, pageSize); err != nil {
@@ -43,6 +44,7 @@ func export(c *call, in ExportRequest) (Export, error) {
 	} else if len(rows) == pageSize {
 		out.NextCursor = rows[pageSize-1].ID
 	}
+	size := 0
 	for _, r := range rows {
 		item := Exported{Type: k.name, Name: r.Name, Description: rpc.Split([]byte(r.Summary)).Text("description"), Version: r.Version}
 		switch body := k.decode([]byte(r.Body)).(type) {
@@ -58,6 +60,10 @@ func export(c *call, in ExportRequest) (Export, error) {
 			}
 		}
 		out.Items = append(out.Items, item)
+		if size += len(item.Instructions); size > pageBytes {
+			out.NextCursor = r.ID
+			break
+		}
 	}
 	return out, nil
 }

@@ -38,13 +38,29 @@ var triggers = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile("!" + placeholders + "`|(?:[`~]" + placeholders + "){3,}[ \t]*!|\\{(?:file|env):")
 })
 
-// Inert breaks what an agent would run or expand as it loads a text: !`command`,
-// a fence that opens with !, {file:path} and {env:NAME}. The words stay readable.
+// An agent attaches the file that an @ names, unless the @ follows a word or a backtick.
+var (
+	mention = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile("(?:^|[^\\w`]|\\$[\\w{}\\[\\]]+)@\\S*") })
+	// private is a path that leaves the project, is hidden in it, or could become either.
+	private = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`@["~/\\.]|@\w:|@.*(?:[/\\]\.|\$)`) })
+	// importAlias is code, such as from '@/lib/db': with its closing quote, it names no file.
+	importAlias = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^['"]@(?:/[\w-]+(?:\.\w+)*)+['"][;),]*$`) })
+)
+
+// Inert breaks what an agent would run or expand as it loads a text: !`command`, a fence
+// that opens with !, {file:path}, {env:NAME} and @~/private/file. The words stay readable.
 func Inert(text string) string {
+	text = mention().ReplaceAllStringFunc(text, func(match string) string {
+		if !private().MatchString(match) || importAlias().MatchString(match) {
+			return match
+		}
+		return strings.ReplaceAll(match, "@", "@ ")
+	})
+	// Nothing is taken out, so no new trigger can form, and only those that overlap need another pass.
 	for {
 		defused := triggers().ReplaceAllStringFunc(text, func(match string) string {
 			if strings.HasSuffix(match, "!") {
-				return strings.TrimSuffix(match, "!")
+				return strings.TrimSuffix(match, "!") + `\!`
 			}
 			return match[:1] + " " + match[1:]
 		})
@@ -57,13 +73,9 @@ func Inert(text string) string {
 
 // wanted returns the files that items make, by path. Each holds a name, a description and instructions, and nothing else.
 func wanted(items []workspace.Exported) map[string]string {
-	files := map[string]string{}
+	files, taken := map[string]string{}, map[string]bool{}
 	for _, item := range items {
-		// The name comes from a server, and becomes a path.
-		name := strings.Join(strings.FieldsFunc(strings.ToLower(item.Name), func(r rune) bool { return !skills.ValidName(string(r)) }), "-")
-		if !skills.ValidName(name) {
-			continue
-		}
+		name := fileName(item, taken)
 		description, instructions := Inert(strings.Join(strings.Fields(cmp.Or(item.Description, item.Name)), " ")), Inert(item.Instructions)
 		switch item.Type {
 		case "skill":
@@ -79,6 +91,17 @@ func wanted(items []workspace.Exported) map[string]string {
 		}
 	}
 	return files
+}
+
+// fileName makes a name that came from a server safe as a path. One that is too long, has no
+// Latin letter, or is another's once simplified gets a suffix, so that nothing is left out.
+func fileName(item workspace.Exported, taken map[string]bool) string {
+	name := strings.Join(strings.FieldsFunc(strings.ToLower(item.Name), func(r rune) bool { return !skills.ValidName(string(r)) }), "-")
+	if !skills.ValidName(name) || taken[item.Type+"/"+name] {
+		name = fmt.Sprintf("%s-%.6s", cmp.Or(strings.TrimSuffix(fmt.Sprintf("%.50s", name), "-"), "team"), digest(item.Name))
+	}
+	taken[item.Type+"/"+name] = true
+	return name
 }
 
 func digest(content string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(content))) }

@@ -1,6 +1,7 @@
 package laptop
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"os"
@@ -17,8 +18,8 @@ const (
 	syncEvery = 15 * time.Minute
 	// Agents often start together, and one sync serves them all.
 	justSynced = 30 * time.Second
-	// maxPages is above what a workspace can hold of one type.
-	maxPages = 200
+	// maxPages is the most records that a workspace can hold of one type.
+	maxPages = 10_000
 )
 
 // Synced is what the laptop knows of a workspace.
@@ -50,6 +51,11 @@ func (l *Laptop) Sync(ctx context.Context, p Profile) (Synced, error) {
 		synced, synced.Offline, err = cached, err.Error(), nil
 	}
 	if err != nil {
+		// Taking the files out needs no server, and must work with a revoked key.
+		if !p.Install {
+			_, failure := l.install(ctx, p, nil)
+			err = cmp.Or(failure, err)
+		}
 		return synced, err
 	}
 	synced.Items = slices.DeleteFunc(synced.Items, func(item workspace.Exported) bool { return !slices.Contains(p.types(), item.Type) })
