@@ -77,7 +77,9 @@ func (b *requestBuilder) build() error {
 			b.add(name, place, flat, parameter.True("required") || place == "path")
 		}
 	}
-	if declared := b.spec.follow(b.operation.Object("requestBody")); len(declared.Object("content")) > 0 {
+	if declared := b.spec.follow(b.operation.Object("requestBody")); declared == nil && b.operation.Object("requestBody").Get("$ref") != nil {
+		return fault.New(fault.Invalid, "its body refers to something outside the spec: bundle the spec into one file")
+	} else if len(declared.Object("content")) > 0 {
 		content := declared.Object("content")
 		i := slices.IndexFunc(content, func(m rpc.Member) bool { return strings.Contains(m.Key, "json") || m.Key == "*/*" })
 		if i < 0 {
@@ -106,7 +108,11 @@ func (b *requestBuilder) addBody(schema rpc.Object, required bool) {
 	if schema.Get("properties") != nil && len(fields) == 0 && string(schema.Get("additionalProperties")) == "false" {
 		return
 	}
-	if len(fields) == 0 || slices.ContainsFunc(fields, func(m rpc.Member) bool { return b.In[m.Key] != "" }) {
+	// A field that only one alternative has could not be given otherwise.
+	varies := slices.ContainsFunc(rpc.Elements(schema.Get("anyOf")), func(branch json.RawMessage) bool {
+		return slices.ContainsFunc(rpc.Split(branch).Object("properties"), func(m rpc.Member) bool { return fields.Get(m.Key) == nil })
+	})
+	if len(fields) == 0 || varies || slices.ContainsFunc(fields, func(m rpc.Member) bool { return b.In[m.Key] != "" }) {
 		name := "body"
 		for b.In[name] != "" {
 			name += "_"
@@ -124,6 +130,14 @@ func (b *requestBuilder) addBody(schema rpc.Object, required bool) {
 // flatten returns a JSON Schema that accepts at least what an OpenAPI schema does.
 func (b *requestBuilder) flatten(schema rpc.Object, level int) rpc.Object {
 	schema, flat := b.spec.follow(schema), rpc.Object{}
+	// Generators wrap a reference in allOf to describe it, and a base class in it to extend it.
+	for _, raw := range rpc.Elements(schema.Get("allOf")) {
+		for _, member := range b.spec.follow(rpc.Split(raw)) {
+			if b.budget -= 20; slices.Contains([]string{"type", "nullable", "enum", "items", "oneOf", "anyOf", "description"}, member.Key) && schema.Get(member.Key) == nil {
+				schema = append(slices.Clip(schema), member)
+			}
+		}
+	}
 	deeper := level <= b.depth && b.budget >= 0
 	each := func(raw json.RawMessage) json.RawMessage { return b.flatten(rpc.Split(raw), level+1).JSON() }
 	for _, member := range schema {

@@ -103,6 +103,7 @@ func appendYAML(out []byte, node *yaml.Node, limit int) (_ []byte, err error) {
 		if node.Kind == yaml.MappingNode {
 			brackets, step = "{}", 2
 		}
+		start := len(out)
 		out = append(out, brackets[0])
 		for i := step - 1; i < len(node.Content) && err == nil; i += step {
 			if i >= step {
@@ -113,7 +114,11 @@ func appendYAML(out []byte, node *yaml.Node, limit int) (_ []byte, err error) {
 			}
 			out, err = appendYAML(out, node.Content[i], limit)
 		}
-		return append(out, brackets[1]), err
+		out = append(out, brackets[1])
+		if err == nil && step == 2 && slices.ContainsFunc(node.Content, func(n *yaml.Node) bool { return n.Tag == "!!merge" }) {
+			out = append(out[:start], merged(rpc.Split(out[start:]))...)
+		}
+		return out, err
 	}
 	switch value := strings.ToLower(node.Value); {
 	case node.Tag == "!!null" || node.Kind == 0:
@@ -122,6 +127,26 @@ func appendYAML(out []byte, node *yaml.Node, limit int) (_ []byte, err error) {
 		return append(out, value...), nil
 	}
 	return append(out, rpc.String(node.Value)...), nil
+}
+
+// merged applies YAML's `<<`: an object's own members win, and then the earlier source's.
+func merged(object rpc.Object) json.RawMessage {
+	var all rpc.Object
+	seen := map[string]bool{"<<": true}
+	sources := []rpc.Object{object}
+	for _, member := range object {
+		if member.Key == "<<" {
+			for _, source := range append(rpc.Elements(member.Value), member.Value) {
+				sources = append(sources, rpc.Split(source))
+			}
+		}
+	}
+	for _, member := range slices.Concat(sources...) {
+		if !seen[member.Key] {
+			all, seen[member.Key] = append(all, member), true
+		}
+	}
+	return all.JSON()
 }
 
 // follow returns what an object's $ref leads to, or the object itself. It is nil for a reference that leads nowhere.
