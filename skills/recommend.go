@@ -11,7 +11,7 @@ const (
 	// A further skill must score this much of the best.
 	runnerUp = 0.6
 	// emptyWords say what is wanted of a skill, but not which: they rank candidates, and never make one fit.
-	emptyWords = "create make add new set setup build update change edit get use using want need help please like run workspace team thing way one work can"
+	emptyWords = "give delete create make add new set setup build update change edit get use using want need help please like run workspace team thing way one work can"
 )
 
 // Recommend returns the candidates that fit a plain description, best first, or none.

@@ -62,11 +62,41 @@ func URI(name, path string) string { return "skill://" + name + "/" + path }
 func Parse(text string) (s Skill, ok bool) {
 	text = strings.ReplaceAll(strings.TrimLeft(text, "\uFEFF \t\r\n"), "\r\n", "\n")
 	match := frontMatter().FindStringSubmatch(text)
-	if match == nil || yaml.Unmarshal([]byte(match[1]), &s.Front) != nil || s.Name == "" {
+	if match == nil {
 		return Skill{}, false
+	}
+	var front struct {
+		Name, Description, License, Compatibility yaml.Node
+		Metadata                                  map[string]yaml.Node
+	}
+	if yaml.Unmarshal([]byte(match[1]), new(yaml.Node)) != nil {
+		// The agents accept `description: Use when: ...` and `argument-hint: [a] [b]`, which are not YAML.
+		match[1] = plainField().ReplaceAllString(match[1], "$1: |-\n  $2")
+	}
+	// A field of another shape costs only itself.
+	_ = yaml.Unmarshal([]byte(match[1]), &front)
+	s.Front = Front{Name: asText(front.Name), Description: asText(front.Description), License: asText(front.License), Compatibility: asText(front.Compatibility)}
+	if s.Name == "" {
+		return Skill{}, false
+	}
+	for key, value := range front.Metadata {
+		if s.Metadata == nil {
+			s.Metadata = map[string]string{}
+		}
+		s.Metadata[key] = asText(value)
 	}
 	s.Instructions = strings.TrimSpace(text[len(match[0]):])
 	return s, true
+}
+
+// asText keeps a list or a map, where the format wants a string, as its YAML.
+func asText(node yaml.Node) string {
+	if len(node.Content) == 0 {
+		return strings.TrimSpace(node.Value)
+	}
+	node.Style = yaml.FlowStyle
+	text, _ := yaml.Marshal(&node)
+	return strings.TrimSpace(string(text))
 }
 
 // WithFront writes a Markdown file that starts with front matter.
@@ -86,6 +116,7 @@ func pattern(expression string) func() *regexp.Regexp {
 
 var (
 	frontMatter = pattern(`(?s)^---[ \t]*\n(.*?)\n---[ \t]*(?:\n|$)`)
+	plainField  = pattern(`(?m)^([\w-]+):[ \t]+([^\s"'|>].*)$`)
 	validName   = pattern(`^[a-z0-9]+(-[a-z0-9]+)*$`)
 	validPath   = pattern(`^[A-Za-z0-9_./-]+$`)
 )
