@@ -107,12 +107,26 @@ func (a *app) serve(stop context.Context, f *serveFlags) error {
 	defer end()
 	endpoint := face.NewEndpoint(ctx, service, f.limits, metrics)
 	defer endpoint.Close()
-	defer context.AfterFunc(stop, func() {
+	worked := make(chan struct{})
+	stop, stopNow := context.WithCancel(stop)
+	go func() {
+		defer close(worked)
+		service.Work(ctx, stop)
+	}()
+	defer func() {
+		stopNow()
+		<-worked
+	}()
+	context.AfterFunc(stop, func() {
 		patience, cancel := context.WithTimeout(ctx, drainPatience)
 		defer cancel()
 		endpoint.Drain(patience)
+		select {
+		case <-worked:
+		case <-patience.Done():
+		}
 		end()
-	})()
+	})
 	mux := http.NewServeMux()
 	endpoint.Mount(mux)
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })

@@ -11,15 +11,13 @@ import (
 
 	"github.com/quiver/quiver/internal/fault"
 	"github.com/quiver/quiver/internal/registry"
-	"github.com/quiver/quiver/internal/rpc"
-	"github.com/quiver/quiver/internal/vault"
 	"github.com/quiver/quiver/internal/workspace"
 	"github.com/quiver/quiver/internal/workspace/laptop"
 )
 
 func workspaceCommand(a *app) *cobra.Command {
 	return noun("workspace", "Share agents, skills and knowledge with a team",
-		initCommand(a), loginCommand(a), logoutCommand(a), workspaceSyncCommand(a), credentialsCommand(a), keyCommand(a))
+		initCommand(a), loginCommand(a), logoutCommand(a), workspaceSyncCommand(a), credentialsCommand(a), keyCommand(a), linkCommand(a))
 }
 
 // inProfile gives a command --profile, and runs fn with that one.
@@ -227,85 +225,4 @@ func printSynced(synced laptop.Synced, profile laptop.Profile) error {
 		rows = append(rows, []string{item.Type, item.Name, fmt.Sprintf("%.70s", strings.Join(strings.Fields(item.Description), " "))})
 	}
 	return printTable(rows)
-}
-
-func credentialsCommand(a *app) *cobra.Command {
-	var asJSON, share bool
-	cmd := &cobra.Command{
-		Use: "credentials [NAME --share]", Short: "List the workspace's secrets, or store one, read from a hidden prompt or stdin", Args: takes(0, 1),
-		Long: "List the workspace's secrets, or store one, read from a hidden prompt or stdin.\n\nA secret is encrypted in the workspace's store and can never be read back.\nAuthorisations, connections and hooks refer to it by NAME.",
-	}
-	cmd.Flags().BoolVar(&share, "share", false, "store the secret in the workspace, for the whole team's use")
-	return a.inProfile(jsonFlag(cmd, &asJSON), func(ctx context.Context, profile laptop.Profile, args []string) error {
-		if share != (len(args) == 1) {
-			return fmt.Errorf("usage: %s", cmd.UseLine())
-		} else if !share {
-			return a.listCredentials(ctx, profile, asJSON)
-		} else if err := vault.CheckName(args[0]); err != nil {
-			return err
-		}
-		values, err := readSecrets(ctx, args[0])
-		if err != nil {
-			return err
-		}
-		secret := rpc.Object{{Key: "name", Value: rpc.String(args[0])}, {Key: "value", Value: rpc.String(values[0])}}
-		if err := a.laptop().Call(ctx, profile, "set_secret", secret.JSON(), new(struct{})); err != nil {
-			return err
-		}
-		say("Stored in the workspace of the profile %s. Refer to it as %s.", profile.Name, args[0])
-		return nil
-	})
-}
-
-func (a *app) listCredentials(ctx context.Context, profile laptop.Profile, asJSON bool) error {
-	secrets := []workspace.Secret{}
-	var from struct {
-		Cursor string `json:"cursor,omitempty"`
-	}
-	for more := true; more; more = from.Cursor != "" {
-		var page struct {
-			Items      []workspace.Secret `json:"items"`
-			NextCursor string             `json:"next_cursor"`
-		}
-		if err := a.laptop().Call(ctx, profile, "list_secrets", from, &page); err != nil {
-			return err
-		}
-		secrets, from.Cursor = append(secrets, page.Items...), page.NextCursor
-	}
-	if asJSON {
-		return printJSON(secrets)
-	} else if len(secrets) == 0 {
-		say("The workspace has no secrets. Store one with `quiver workspace credentials NAME --share`.")
-		return nil
-	}
-	rows := [][]string{{"NAME", "GOES ONLY TO", "UPDATED"}}
-	for _, secret := range secrets {
-		rows = append(rows, []string{secret.Name, cmp.Or(secret.Destination, "-"), secret.Updated})
-	}
-	return printTable(rows)
-}
-
-func keyCommand(a *app) *cobra.Command {
-	var (
-		request  workspace.KeyRequest
-		operated string
-		asJSON   bool
-	)
-	cmd := &cobra.Command{Use: "key MEMBER", Short: "Make an API key for a member, and print it once", Args: takes(1, 1)}
-	cmd.Flags().StringVar(&request.Label, "label", "", "what the key is for")
-	cmd.Flags().StringVar(&operated, "workspace", "", "as its operator, with no key: the `ID` of a workspace in this machine's store")
-	return a.inProfile(jsonFlag(cmd, &asJSON), func(ctx context.Context, profile laptop.Profile, args []string) error {
-		if request.Member = args[0]; operated != "" {
-			profile = laptop.Profile{Name: laptop.EmbeddedProfile, Workspace: operated}
-		}
-		var issued workspace.IssuedKey
-		if err := a.laptop().Call(ctx, profile, "create_api_key", request, &issued); err != nil {
-			return err
-		} else if asJSON {
-			return printJSON(issued)
-		}
-		fmt.Println(visible(issued.Key))
-		say("It is shown this once. %s signs in with `quiver workspace login`.", visible(issued.Member))
-		return nil
-	})
 }

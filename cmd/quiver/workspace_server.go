@@ -21,7 +21,7 @@ var workspaceServer = ownServer{
 	flags: func(flags *pflag.FlagSet, options *serverOptions) {
 		flags.StringVar(&options.workspace, "profile", "", "the profile of a hosted workspace (default: the workspace on this machine)")
 	},
-	open: func(a *app, _ serverOptions) *toolkit.Server { return face.Embedded(a.embedded) },
+	open: func(a *app, _ serverOptions) *toolkit.Server { return face.Embedded(a.laptop()) },
 	elsewhere: func(ctx context.Context, a *app, options serverOptions) (host.Handler, error) {
 		name := cmp.Or(options.workspace, laptop.EmbeddedProfile)
 		a.keepSynced(name)
@@ -108,7 +108,7 @@ func (a *app) serveWorkspace(ctx context.Context, args []string, in io.Reader, o
 	if err != nil {
 		return err
 	} else if handler == nil {
-		handler = face.Embedded(a.embedded)
+		handler = face.Embedded(a.laptop())
 	}
 	return host.ServeStream(ctx, handler, in, out)
 }

@@ -85,6 +85,14 @@ func (s *Store) ListSettings(ctx context.Context) ([]Setting, error) {
 	return all, err
 }
 
+// Defaults are the settings of someone who has changed none.
+func Defaults() (settings Settings) {
+	for _, setting := range defaults() {
+		_ = setting.read(&settings, setting.Value)
+	}
+	return settings
+}
+
 func (s *Store) readSettings(ctx context.Context) (settings Settings, err error) {
 	all, err := s.ListSettings(ctx)
 	for _, setting := range all {

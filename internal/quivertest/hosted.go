@@ -2,8 +2,10 @@ package quivertest
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"io"
+	"maps"
 	"net/http"
 	"os/exec"
 	"regexp"
@@ -67,9 +69,27 @@ func (h *Hosted) Stop() error {
 	return h.status
 }
 
+// Kill is kill -9.
+func (h *Hosted) Kill() {
+	h.stopping.Do(func() { _ = h.Cmd.Process.Kill() })
+	<-h.ended
+	h.status = nil
+}
+
 // Post sends JSON to a path, with an API key.
 func (h *Hosted) Post(key, path, body string) (status int, answer string, err error) {
-	response, err := WithKey(key).Post(h.URL+path, "application/json", strings.NewReader(body))
+	return h.PostWith(nil, key, path, body)
+}
+
+// PostWith is Post with more headers.
+func (h *Hosted) PostWith(header http.Header, key, path, body string) (status int, answer string, err error) {
+	request, err := http.NewRequestWithContext(context.Background(), http.MethodPost, h.URL+path, strings.NewReader(body))
+	if err != nil {
+		return 0, "", err
+	}
+	maps.Copy(request.Header, header)
+	request.Header.Set("Content-Type", "application/json")
+	response, err := WithKey(key).Do(request)
 	if err != nil {
 		return 0, "", err
 	}

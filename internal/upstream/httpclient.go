@@ -20,6 +20,9 @@ import (
 
 // guard trusts the hosts that the owner gave for a server, and no others.
 func (l *launch) guard() netguard.Guard {
+	if l.untrusted != nil {
+		return *l.untrusted
+	}
 	guard := netguard.Guard{ConnectTimeout: l.limits.ConnectTimeout}
 	for _, typed := range []string{l.url, l.issuer} {
 		if u, err := url.Parse(typed); err == nil && u.Host != "" {

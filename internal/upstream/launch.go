@@ -8,13 +8,14 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
-	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/quiver/quiver/internal/display"
 	"github.com/quiver/quiver/internal/fault"
+	"github.com/quiver/quiver/internal/netguard"
 	"github.com/quiver/quiver/internal/policy"
 	"github.com/quiver/quiver/internal/registry"
 	"github.com/quiver/quiver/internal/rpc"
@@ -32,6 +33,8 @@ type launch struct {
 	oauth     bool
 	issuer    string
 	limits    policy.Settings
+	// untrusted, if set, judges a URL that the owner did not give.
+	untrusted *netguard.Guard
 	// secrets are the texts that no message may show.
 	secrets []string
 }
@@ -114,35 +117,16 @@ func (h *Hub) resolvePart(ctx context.Context, part registry.Part) (string, erro
 	return part.Text, nil
 }
 
-// masker hides the secrets, and the inherited variables that look like secrets,
-// in the forms that programs print them in.
+// masker hides the secrets, and the inherited variables that look like secrets.
 func (l *launch) masker() *strings.Replacer {
-	// Masking a shorter text would shred the message and hide nothing.
-	const shortest = 4
 	secrets := slices.Clone(l.secrets)
 	for _, variable := range os.Environ() {
-		if name, value, _ := strings.Cut(variable, "="); registry.LooksSecret(name, value) {
+		// A stranger's server was given none of those, and must not learn them by guessing.
+		if name, value, _ := strings.Cut(variable, "="); l.untrusted == nil && registry.LooksSecret(name, value) {
 			secrets = append(secrets, value)
 		}
 	}
-	var forms []string
-	for _, secret := range secrets {
-		quoted := rpc.String(secret)
-		forms = append(forms, url.QueryEscape(secret), string(quoted[1:len(quoted)-1]), strings.TrimPrefix(secret, "Bearer "))
-		forms = slices.AppendSeq(forms, strings.FieldsFuncSeq(secret, func(r rune) bool { return r == '\n' || r == '\r' }))
-		if u, err := url.Parse(secret); err == nil && u.User != nil {
-			password, _ := u.User.Password()
-			forms = append(forms, password)
-		}
-	}
-	slices.SortFunc(forms, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
-	var pairs []string
-	for _, form := range forms {
-		if len(form) >= shortest {
-			pairs = append(pairs, form, "***")
-		}
-	}
-	return strings.NewReplacer(pairs...)
+	return display.Masker(secrets...)
 }
 
 // launchID changes when a server may have other tools than before: its

@@ -34,6 +34,9 @@ type Principal struct {
 	Role      Role   `json:"role"`
 	// KeyID is empty for the owner of the embedded workspace.
 	KeyID string `json:"key_id,omitempty"`
+	// Person is set for a sign-in by link, and for the operator on a terminal.
+	Person  bool    `json:"signed_in,omitempty"`
+	Brought Brought `json:"-"`
 }
 
 // ErrBadKey does not say which: that would tell a stranger which keys once existed.
@@ -47,16 +50,26 @@ func hashKey(key string) string {
 
 // Authenticate reads the key, its member and their role afresh.
 func (s *Service) Authenticate(ctx context.Context, key string) (*Principal, error) {
-	var row struct{ Workspace, Region, ID, Member, Name, Summary string }
-	found, err := s.reading(ctx).one(&row, `SELECT k.workspace, w.region, k.id, k.member, m.name, m.summary FROM api_keys k
+	return s.member(s.reading(ctx), ErrBadKey, `SELECT k.workspace, w.region, k.id, k.member, m.name, m.summary FROM api_keys k
 		JOIN workspaces w ON w.id = k.workspace
 		JOIN records m ON m.workspace = k.workspace AND m.kind = 'member' AND m.id = k.member
 		WHERE k.hash = ? AND k.revoked = 0`, hashKey(key))
-	switch {
+}
+
+func (s *Service) principal(q queries, workspace, member string) (*Principal, error) {
+	return s.member(q, errGone, `SELECT m.workspace, w.region, m.id AS member, m.name, m.summary FROM records m JOIN workspaces w ON w.id = m.workspace
+		WHERE m.workspace = ? AND m.kind = 'member' AND m.id = ?`, workspace, member)
+}
+
+var errGone = fault.New(fault.Denied, "that member has left the workspace")
+
+func (s *Service) member(q queries, missing error, query string, args ...any) (*Principal, error) {
+	var row struct{ Workspace, Region, ID, Member, Name, Summary string }
+	switch found, err := q.one(&row, query, args...); {
 	case err != nil:
 		return nil, err
 	case !found:
-		return nil, ErrBadKey
+		return nil, missing
 	case row.Region != s.Region:
 		return nil, fault.New(fault.Conflict, "this workspace lives in the region %s, and this endpoint serves %s: use the endpoint of %[1]s", row.Region, s.Region)
 	}

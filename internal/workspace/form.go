@@ -143,11 +143,15 @@ func (f *form) header(field, name, value string) {
 	switch {
 	case !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value):
 		f.flag(field, "%.60q is not a valid header", name)
-	case slices.Contains([]string{"host", "content-length", "transfer-encoding", "connection", "upgrade"}, strings.ToLower(name)):
+	case isFraming(name):
 		f.flag(field, "the header %s cannot be set", name)
 	case value != "" && registry.LooksSecret(name, value):
 		f.flag(field, "the header %s looks like a secret, and would be stored in the clear: use an authorisation", name)
 	}
+}
+
+func isFraming(header string) bool {
+	return slices.Contains([]string{"host", "content-length", "transfer-encoding", "connection", "upgrade"}, strings.ToLower(header))
 }
 
 // unused flags the fields that are set although the record has no use for them.

@@ -50,6 +50,10 @@ type kind struct {
 	versioned bool
 	// newestFirst is for records of what has happened.
 	newestFirst bool
+	// personWrites keeps API keys to get and list.
+	personWrites bool
+	// broughtToo kinds can be defined by a request.
+	broughtToo bool
 	// extra are its operations beyond the five.
 	extra func(k *kind) []*Operation
 
@@ -67,6 +71,10 @@ type (
 	// shown adjusts what get returns.
 	shown interface {
 		show(c *call, r record, view rpc.Object) rpc.Object
+	}
+	// scheduled puts a record that has just been stored on the agenda. before is nil for a new one.
+	scheduled interface {
+		schedule(c *call, r record, before *record) error
 	}
 	// searchable gives the text that search_KINDs finds it by, besides its name.
 	searchable interface{ text() string }
@@ -138,6 +146,11 @@ func (k *kind) operations() []*Operation {
 		verb, _, _ := strings.Cut(o.Name, "_")
 		return k.verbs != nil && !slices.Contains(k.verbs, verb)
 	})
+	for _, o := range all {
+		if k.personWrites && o.Effect != Reads {
+			o.signedIn()
+		}
+	}
 	if k.isSearchable() && k.verbs == nil {
 		all = append(all, define("search_"+k.plural(), "Find "+k.plural()+" by plain words: the best first, each with its matching passage.", Reads, k.reader, k.search))
 	}
@@ -162,6 +175,9 @@ func (k *kind) listInput() (input schema.Fields) {
 	for _, field := range k.tagged("filter") {
 		tag := fmt.Sprintf(`desc:"Only those of this %s"`, strings.ReplaceAll(field.Tag.Get("ref"), "_", " "))
 		input = append(input, schema.Field{Key: field.Tag.Get("filter"), StructField: reflect.StructField{Type: reflect.TypeFor[string](), Tag: reflect.StructTag(tag)}})
+	}
+	if k.broughtToo {
+		input = append(input, fieldsOf[byNames]()...)
 	}
 	return append(input, fieldsOf[paging]()...)
 }
@@ -210,6 +226,9 @@ func (k *kind) delete(c *call, in conditional) (out outcome, err error) {
 func (k *kind) list(c *call, arguments rpc.Object) (any, error) {
 	var in paging
 	_ = json.Unmarshal(arguments.JSON(), &in)
+	if names := rpc.Elements(arguments.Get("names")); len(names) > 0 {
+		return k.listNamed(c, names)
+	}
 	// The first filter's index gives the order, so that a page costs the same among any number of records.
 	from, where, args, order := `records r`, `r.workspace = ? AND r.kind = ?`, []any{c.Workspace, k.name}, `r.id`
 	for _, field := range k.tagged("filter") {
@@ -247,6 +266,30 @@ func (k *kind) list(c *call, arguments rpc.Object) (any, error) {
 	var rows []record
 	err := c.all(&rows, `SELECT r.id, r.version, r.updated, r.summary FROM `+from+` WHERE `+where+` ORDER BY `+order+direction+` LIMIT ?`, append(args, in.size()+1)...)
 	return in.page(len(rows), func(i int) (string, any) { return rows[i].ID, rows[i].view(rows[i].Summary).JSON() }), err
+}
+
+type byNames struct {
+	Names []string `json:"names,omitempty" items:"100" desc:"Only these"`
+}
+
+func (k *kind) listNamed(c *call, names []json.RawMessage) (page, error) {
+	out := page{Items: []json.RawMessage{}}
+	for _, name := range names {
+		if r, err := c.find(k, rpc.Text(name)); err == nil {
+			out.Items = append(out.Items, r.view(r.Summary).JSON())
+		} else if fault.CodeOf(err) != fault.NotFound {
+			return out, err
+		}
+	}
+	return out, nil
+}
+
+// summary is a body without its bulky fields.
+func (k *kind) summary(body rpc.Object) string {
+	for _, field := range k.tagged("bulk") {
+		body = body.Without(field.Key)
+	}
+	return string(body.JSON())
 }
 
 func (k *kind) notFound(reference string) error {

@@ -67,7 +67,7 @@ func importFunctions(c *call, in importing) (out imported, err error) {
 	case (in.Spec == "") == (in.URL == ""):
 		return out, fault.New(fault.Invalid, "bad arguments: give either spec or url")
 	case in.URL != "":
-		if in.Spec, err = c.service.fetch(c.ctx, in.URL, maxSpecBytes); err != nil {
+		if in.Spec, err = c.service.fetch(c.life, in.URL, maxSpecBytes); err != nil {
 			return out, err
 		}
 	}
@@ -147,11 +147,15 @@ func (out *imported) add(c *call, e resources.Endpoint, fn *function) error {
 
 // nameFor makes a legal name that is the same at every import of the spec.
 func nameFor(apiName string, e resources.Endpoint, taken map[string]bool) string {
+	return legalName(apiName, cmp.Or(e.ID, strings.ToLower(e.Method)+" "+e.Path), e.Method+e.Path, taken)
+}
+
+// legalName is one that every model takes for a tool. Where text does not fit or is taken, identity tells it apart.
+func legalName(prefix, text, identity string, taken map[string]bool) string {
 	const longest, suffix = 64, 7
-	words := strings.FieldsFunc(cmp.Or(e.ID, strings.ToLower(e.Method)+" "+e.Path), func(r rune) bool { return !functionName().MatchString(string(r)) })
-	name := apiName + "_" + strings.Join(words, "_")
+	name := prefix + "_" + strings.Join(strings.FieldsFunc(text, func(r rune) bool { return !functionName().MatchString(string(r)) }), "_")
 	if len(name) > longest || taken[name] {
-		name = name[:min(len(name), longest-suffix)] + "_" + hashKey(e.Method + e.Path)[:suffix-1]
+		name = name[:min(len(name), longest-suffix)] + "_" + hashKey(identity)[:suffix-1]
 	}
 	taken[name] = true
 	return name

@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"net/url"
 	"reflect"
 	"strings"
 
@@ -26,19 +27,28 @@ func authorisationKind() *kind {
 	return &kind{
 		name: "authorisation", prefix: "aut", writer: Admin, body: reflect.TypeFor[authorisation](),
 		about: "an authorisation: how functions sign in to one API, with a secret that is referred to by name.",
+		extra: func(*kind) []*Operation {
+			return []*Operation{define("test_authorisation", "Make one GET with an authorisation, and get the status.", Reads, Admin, testAuthorisation).openWorld()}
+		},
 	}
 }
 
 func (a *authorisation) isOAuth() bool { return strings.HasPrefix(a.Type, "oauth") }
 
+// destination is where its secrets are bound. With OAuth they go to one place, and the token that they buy to another.
+func (a *authorisation) destination() string {
+	if u, err := url.Parse(a.TokenURL); a.isOAuth() && err == nil {
+		return netguard.Origin(u) + " for " + a.Origin
+	}
+	return a.Origin
+}
+
 func (a *authorisation) check(f *form) {
-	destination := ""
 	if u := f.address("origin", a.Origin); u != nil {
 		if strings.Trim(u.Path, "/")+u.RawQuery != "" {
 			f.flag("origin", "leave out the path: an authorisation holds for all of %s://%s", u.Scheme, u.Host)
 		}
 		a.Origin = netguard.Origin(u)
-		destination = a.Origin
 	}
 	if a.isOAuth() {
 		for field, value := range map[string]string{"token_url": a.TokenURL, "client_id": a.ClientID, "secret": a.Secret} {
@@ -46,10 +56,7 @@ func (a *authorisation) check(f *form) {
 				f.flag(field, "the type %s needs it", a.Type)
 			}
 		}
-		// The secret goes to one place, and the token that it buys to another.
-		if u := f.address("token_url", a.TokenURL); u != nil && destination != "" {
-			destination = netguard.Origin(u) + " for " + destination
-		}
+		f.address("token_url", a.TokenURL)
 	} else {
 		f.unused("it is for OAuth", map[string]string{"token_url": a.TokenURL, "client_id": a.ClientID, "scope": a.Scope})
 	}
@@ -68,6 +75,10 @@ func (a *authorisation) check(f *form) {
 	}
 	if a.Type != "oauth_refresh_token" {
 		f.unused("it is for the type oauth_refresh_token; with client credentials, secret is the client's", map[string]string{"client_secret": a.ClientSecret})
+	}
+	destination := ""
+	if !f.flagged("origin") && !f.flagged("token_url") {
+		destination = a.destination()
 	}
 	f.secret("secret", a.Secret, destination)
 	f.secret("client_secret", a.ClientSecret, destination)

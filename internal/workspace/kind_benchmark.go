@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"reflect"
 	"regexp"
+	"strings"
 )
 
 type benchmark struct {
@@ -24,6 +25,9 @@ func benchmarkKind() *kind {
 	return &kind{
 		name: "benchmark", prefix: "bmk", writer: Editor, body: reflect.TypeFor[benchmark](),
 		about: "a benchmark: questions for an agent, each with checks on its answer.",
+		extra: func(*kind) []*Operation {
+			return []*Operation{define("run_benchmark", "Put a benchmark's questions to a version of its agent, and get the score.", Destroys, Editor, runBenchmark).openWorld()}
+		},
 	}
 }
 
@@ -39,6 +43,24 @@ func (b *benchmark) check(f *form) {
 			f.flag(field, "give a question, and contains, not_contains or matches to score its answer by")
 		}
 	}
+}
+
+func (q question) failures(answer string) (failed []string) {
+	has := func(text string) bool { return strings.Contains(strings.ToLower(answer), strings.ToLower(text)) }
+	for _, text := range q.Contains {
+		if !has(text) {
+			failed = append(failed, "contains "+text)
+		}
+	}
+	for _, text := range q.NotContains {
+		if has(text) {
+			failed = append(failed, "not_contains "+text)
+		}
+	}
+	if matches, _ := regexp.MatchString(q.Matches, answer); !matches {
+		failed = append(failed, "matches "+q.Matches)
+	}
+	return failed
 }
 
 type benchmarkRun struct {

@@ -42,7 +42,10 @@ func functionKind() *kind {
 		name: "function", prefix: "fnc", writer: Editor, body: reflect.TypeFor[function](),
 		about: "a function: an HTTP call with JSON Schema parameters.",
 		extra: func(*kind) []*Operation {
-			return []*Operation{define("import_functions", "Store an OpenAPI 2 or 3 spec as an API, and make a function of each operation, or of those named.", Adds, Editor, importFunctions).openWorld()}
+			return []*Operation{
+				define("call_function", "Call a function. Its authorisation is added on the server.", Destroys, Editor, callFunction).openWorld(),
+				define("import_functions", "Store an OpenAPI 2 or 3 spec as an API, and make a function of each operation, or of those named.", Adds, Editor, importFunctions).openWorld(),
+			}
 		},
 	}
 }

@@ -25,7 +25,7 @@ func hookKind() *kind {
 func (h *hook) check(f *form) {
 	f.address("url", h.URL)
 	// A signature tells nothing of the key, so the URL may change. The secret still serves nothing else.
-	f.secret("secret", h.Secret, "the signatures of hooks")
+	f.secret("secret", h.Secret, hookDestination)
 	if len(h.Events) == 0 {
 		f.flag("events", `give at least one, or ["*"] for all`)
 	}
@@ -42,6 +42,7 @@ type delivery struct {
 	Hook     string `json:"hook" ref:"hook" filter:"hook"`
 	Event    string `json:"event"`
 	Subject  string `json:"subject"`
+	At       string `json:"at"`
 	State    string `json:"state"`
 	Attempts int    `json:"attempts,omitempty"`
 	Error    string `json:"error,omitempty"`

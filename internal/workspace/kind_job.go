@@ -34,6 +34,9 @@ func jobKind() *kind {
 	return &kind{
 		name: "scheduled_job", prefix: "job", writer: Editor, body: reflect.TypeFor[job](),
 		about: "a scheduled job: an agent or a function, on a cron schedule in a time zone.",
+		extra: func(*kind) []*Operation {
+			return []*Operation{define("run_scheduled_job", "Run a job now, and get the run.", Destroys, Editor, runJobNow).openWorld()}
+		},
 	}
 }
 
@@ -140,11 +143,16 @@ func (j *job) show(c *call, _ record, view rpc.Object) rpc.Object {
 	return view.With("next_runs", rpc.Encode(runs))
 }
 
-// run is what the records of a job's and a benchmark's runs share.
-type run struct {
-	State  string `json:"state"`
-	Error  string `json:"error,omitempty"`
-	Millis int64  `json:"ms,omitempty"`
+// schedule leaves a slot that is due as it is, unless the edit has changed the times.
+func (j *job) schedule(c *call, r record, before *record) error {
+	if j.Paused {
+		return c.plan("scheduled_job", r.ID, time.Time{})
+	} else if before != nil {
+		if old := kindNamed("scheduled_job").decode([]byte(before.Body)).(*job); !old.Paused && old.Schedule == j.Schedule && old.Timezone == j.Timezone {
+			return nil
+		}
+	}
+	return c.plan("scheduled_job", r.ID, j.next(time.Now()))
 }
 
 type jobRun struct {

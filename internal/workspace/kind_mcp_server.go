@@ -1,34 +1,93 @@
 package workspace
 
-import "reflect"
+import (
+	"encoding/json"
+	"net/http"
+	"net/url"
+	"reflect"
+
+	"github.com/quiver/quiver/internal/netguard"
+	"github.com/quiver/quiver/internal/rpc"
+	"github.com/quiver/quiver/internal/upstream"
+	"github.com/quiver/quiver/internal/upstream/catalog"
+)
 
 type mcpServer struct {
-	Name        string `json:"name" max:"30"`
-	URL         string `json:"url" max:"2000"`
-	Description string `json:"description,omitempty" max:"1024"`
+	Name          string        `json:"name" max:"30"`
+	URL           string        `json:"url" max:"2000" desc:"Of its Streamable HTTP or SSE endpoint"`
+	Description   string        `json:"description,omitempty" max:"1024"`
+	Authorisation string        `json:"authorisation,omitempty" ref:"authorisation"`
+	Tools         []enabledTool `json:"tools,omitempty" items:"128" desc:"The enabled ones; all others are off"`
 }
 
-// An API key can look at these two kinds, and never change them.
+type enabledTool struct {
+	Name   string `json:"name" max:"200"`
+	Digest string `json:"digest" max:"200" desc:"From review_mcp_server; a tool that changes is off"`
+	Action string `json:"action,omitempty" enum:"ask,allow" desc:"ask by default"`
+}
 
 func mcpServerKind() *kind {
 	return &kind{
-		name: "mcp_server", prefix: "mcp", writer: Admin, body: reflect.TypeFor[mcpServer](), verbs: []string{"get", "list"},
-		about: "a remote MCP server whose tools agents may use. Only a person can add one.",
+		name: "mcp_server", prefix: "mcp", writer: Admin, body: reflect.TypeFor[mcpServer](), personWrites: true, broughtToo: true,
+		about: "a remote MCP server whose enabled tools agents may use. Only a signed-in person can add one.",
+		extra: func(*kind) []*Operation {
+			return []*Operation{define("review_mcp_server", "List a server's tools as they are now, with the digests that enable them.", Reads, Admin, reviewServer).openWorld().signedIn()}
+		},
 	}
 }
 
-type approval struct {
-	Chat      string `json:"chat" ref:"chat" filter:"chat"`
-	Server    string `json:"server"`
-	Host      string `json:"host"`
-	Tool      string `json:"tool"`
-	Arguments string `json:"arguments" bulk:"true"`
-	State     string `json:"state"`
+func serverNameProblem(name string) string {
+	if len(name) > 30 || !functionName().MatchString(name) || isID(name) {
+		return "must be up to 30 letters, digits, _ and -"
+	}
+	return ""
 }
 
-func approvalKind() *kind {
-	return &kind{
-		name: "approval", prefix: "apr", body: reflect.TypeFor[approval](), verbs: []string{"get", "list"}, unbounded: true, private: true, newestFirst: true,
-		about: "a tool call of an agent that needs a person's yes.",
+func (m *mcpServer) check(f *form) {
+	if problem := serverNameProblem(m.Name); problem != "" {
+		f.flag("name", "it %s", problem)
 	}
+	if current, err := readSettings(f.queries, f.Workspace); f.ok("tools", err) && len(m.Tools) > current.MaxMCPTools {
+		f.flag("tools", "at most %d can be enabled; update_settings changes max_mcp_tools", current.MaxMCPTools)
+	}
+	if u := f.address("url", m.URL); u != nil && m.Authorisation != "" {
+		_, a, err := load[authorisation](f.call, "authorisation", m.Authorisation)
+		if f.ok("authorisation", err) && (a.Origin != netguard.Origin(u) || a.Secret == "") {
+			f.flag("authorisation", "name one that has a secret, and is bound to %s", netguard.Origin(u))
+		}
+	}
+}
+
+// visit connects to a server and lists its tools.
+func (c *call) visit(r record, server *mcpServer) (*upstream.Visit, []*catalog.Item, error) {
+	u, err := url.Parse(server.URL)
+	if err != nil {
+		return nil, nil, err
+	}
+	header := http.Header{}
+	p, err := c.authorise(server.Authorisation, u, header, "")
+	if err != nil {
+		return nil, nil, err
+	}
+	for name, values := range r.headers {
+		header[name], p.secrets = values, append(p.secrets, values...)
+	}
+	return upstream.Remote{Name: server.Name, URL: u.String(), Header: header, Secrets: p.secrets, Guard: c.service.Guard}.Visit(c.life)
+}
+
+func reviewServer(c *call, in named) (rpc.Object, error) {
+	r, server, err := load[mcpServer](c, "mcp_server", in.ID)
+	if err != nil {
+		return nil, err
+	}
+	visit, tools, err := c.visit(r, server)
+	if err != nil {
+		return nil, err
+	}
+	defer visit.Close()
+	var encoded []json.RawMessage
+	for _, tool := range tools {
+		encoded = append(encoded, rpc.Split(tool.Raw).With("digest", rpc.String(tool.Digest)).JSON())
+	}
+	return rpc.Object{{Key: "tools", Value: rpc.Array(encoded)}}, nil
 }

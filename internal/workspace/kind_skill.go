@@ -30,7 +30,7 @@ func (s *skill) inFormat() skills.Skill {
 
 func skillKind() *kind {
 	return &kind{
-		name: "skill", prefix: "skl", writer: Editor, body: reflect.TypeFor[skill](), extra: skillFileOperations,
+		name: "skill", prefix: "skl", writer: Editor, body: reflect.TypeFor[skill](), extra: skillFileOperations, broughtToo: true,
 		about: "a skill in the Agent Skills format: instructions that an agent loads when it needs them, with their files.",
 	}
 }
@@ -116,7 +116,7 @@ func noFile(path string) error {
 
 // Skill returns a built-in skill or one of the team's.
 func (s *Service) Skill(ctx context.Context, p *Principal, name string) (skills.Skill, error) {
-	if builtin, ok := skills.Builtin(name); ok {
+	if builtin, ok := skills.Builtin(name); ok && p.Brought.skills[name] == nil {
 		return builtin, nil
 	}
 	_, found, err := load[skill](s.newCall(ctx, p), "skill", name)

@@ -33,7 +33,9 @@ type Operation struct {
 	Idempotent, OpenWorld bool
 	// NoTool keeps it off MCP, because it takes or returns a secret, or only a program has use for it.
 	NoTool bool
-	Input  func() schema.Fields
+	// PersonOnly refuses an API key.
+	PersonOnly bool
+	Input      func() schema.Fields
 
 	// checksAll is set if run reports the schema's problems together with its own.
 	checksAll bool
@@ -57,6 +59,8 @@ func (o *Operation) idempotent() *Operation { o.Idempotent = true; return o }
 func (o *Operation) openWorld() *Operation  { o.OpenWorld = true; return o }
 func (o *Operation) forPeople() *Operation  { o.NoTool = true; return o }
 
+func (o *Operation) signedIn() *Operation { o.PersonOnly = true; return o.forPeople() }
+
 // Operations are all of them, a kind at a time.
 func Operations() []*Operation { return catalogue().list }
 
@@ -75,7 +79,7 @@ func catalogue() *operations {
 		for _, k := range kinds() {
 			catalogued.list = append(catalogued.list, k.operations()...)
 		}
-		catalogued.list = slices.Concat(catalogued.list, keyOperations(), secretOperations(), requestOperations(), settingsOperations(), guideOperations(), laptopOperations())
+		catalogued.list = slices.Concat(catalogued.list, keyOperations(), signInOperations(), secretOperations(), requestOperations(), settingsOperations(), guideOperations(), laptopOperations())
 		catalogued.byName = map[string]*Operation{}
 		for _, o := range catalogued.list {
 			o.validator = sync.OnceValues(func() (*schema.Schema, error) { return o.Input().Compile() })
@@ -108,7 +112,10 @@ type call struct {
 	queries
 	*Principal
 	service *Service
+	// life ends when the call is cancelled, which the context of its queries may not.
+	life    context.Context
 	now     time.Time
+	writing bool
 	// changes is the workspace's counter, inside write.
 	changes  int64
 	problems []string
@@ -116,15 +123,28 @@ type call struct {
 }
 
 func (s *Service) newCall(ctx context.Context, p *Principal) *call {
-	return &call{queries: s.reading(ctx), Principal: p, service: s, now: time.Now()}
+	return &call{queries: s.reading(ctx), Principal: p, service: s, life: ctx, now: time.Now()}
+}
+
+type progressKey struct{}
+
+// WithProgress lets an operation tell of its progress.
+func WithProgress(ctx context.Context, hear func(string)) context.Context {
+	return context.WithValue(ctx, progressKey{}, hear)
+}
+
+func (c *call) progress(text string) {
+	if hear, ok := c.life.Value(progressKey{}).(func(string)); ok {
+		hear(text)
+	}
 }
 
 // write runs fn in a transaction that no other write to the workspace overlaps.
 func (c *call) write(fn func() error) error {
 	outside := c.queries
-	defer func() { c.queries = outside }()
+	defer func() { c.queries, c.writing = outside, false }()
 	return c.service.transaction(c.ctx, func(q queries) error {
-		c.queries = q
+		c.queries, c.writing = q, true
 		if _, err := q.one(&c.changes, `UPDATE workspaces SET changes = changes + 1 WHERE id = ? RETURNING changes`, c.Workspace); err != nil {
 			return err
 		}
@@ -154,6 +174,9 @@ func (s *Service) Invoke(ctx context.Context, p *Principal, name string, argumen
 	if p.Role.rank() < o.Role.rank() {
 		return Result{}, fault.New(fault.Denied, "%s needs the role %s, and you are %s: ask an admin of the workspace", name, o.Role, p.Role)
 	}
+	if o.PersonOnly && !p.Person {
+		return Result{}, fault.New(fault.Denied, "%s needs a person who has signed in with a link: an API key cannot do it", name)
+	}
 	validator, err := o.validator()
 	if err != nil {
 		return Result{}, err
@@ -163,7 +186,9 @@ func (s *Service) Invoke(ctx context.Context, p *Principal, name string, argumen
 		return Result{}, schema.Refusal(c.problems)
 	}
 	out, err := o.run(c, arguments)
-	if err != nil {
+	if fault.CodeOf(err) == fault.Internal && ctx.Err() != nil {
+		return Result{}, fault.New(fault.Unavailable, "the call was cancelled")
+	} else if err != nil {
 		return Result{}, err
 	}
 	if members, ok := out.(rpc.Object); ok {

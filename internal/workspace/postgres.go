@@ -10,7 +10,7 @@ import (
 	"github.com/quiver/quiver/internal/store"
 )
 
-func openPostgres(ctx context.Context, address string) (*store.DB, error) {
+func (s *Service) openPostgres(ctx context.Context, address string) (*store.DB, error) {
 	target, err := dsn.Parse(address)
 	if err != nil {
 		return nil, fault.New(fault.Invalid, "$%s: %v", home.DatabaseURLVariable, err)
@@ -21,5 +21,6 @@ func openPostgres(ctx context.Context, address string) (*store.DB, error) {
 	if err != nil {
 		return nil, err
 	}
+	s.postgresURL = target.Canonical()
 	return store.OpenPostgres(ctx, connector, migrations)
 }

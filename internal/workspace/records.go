@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"net/http"
 	"reflect"
 	"strings"
 
@@ -22,6 +23,9 @@ const (
 type record struct {
 	ID, Parent, Name, Author, Summary, Body string
 	Version, Updated                        int64
+	// transient marks one that came with the request. Its ID, if any, is that of the stored one that it hides.
+	transient bool
+	headers   http.Header
 }
 
 const selectRecord = `SELECT id, parent, name, author, summary, body, version, updated FROM records WHERE workspace = ? AND kind = ? AND `
@@ -48,7 +52,19 @@ func (c *call) acknowledge(k *kind, r record) rpc.Object {
 }
 
 // find returns a record by its id or name, or for a nested kind by its id or path.
-func (c *call) find(k *kind, reference string) (r record, err error) {
+// What the request has brought comes first.
+func (c *call) find(k *kind, reference string) (record, error) {
+	stored, err := c.findStored(k, reference)
+	if fault.CodeOf(err) != fault.Internal {
+		if r, found, err := c.brought(k, reference); found {
+			r.ID = stored.ID
+			return r, err
+		}
+	}
+	return stored, err
+}
+
+func (c *call) findStored(k *kind, reference string) (r record, err error) {
 	var found bool
 	switch {
 	case isID(reference):
@@ -93,7 +109,9 @@ func load[T any](c *call, kindName, reference string) (record, *T, error) {
 
 func (c *call) current(k *kind, which conditional) (record, error) {
 	r, err := c.find(k, which.ID)
-	if err == nil && which.IfVersion != 0 && which.IfVersion != r.Version {
+	if r.transient {
+		err = fault.New(fault.Conflict, "the %s %s came with this request, and cannot be changed or stored", k.noun(), r.Name)
+	} else if err == nil && which.IfVersion != 0 && which.IfVersion != r.Version {
 		err = fault.New(fault.Conflict, "the %s is at version %d, not %d: get it again, and make your change to that", k.noun(), r.Version, which.IfVersion)
 	}
 	return r, err
@@ -134,14 +152,15 @@ func (c *call) save(k *kind, before *record, body any) (record, error) {
 		return r, nil
 	}
 	r.Name, r.Parent, r.Body, r.Version, r.Updated = cmp.Or(encoded.Text("name"), r.ID), f.parent, string(encoded.JSON()), r.Version+1, c.now.UnixMilli()
-	for _, field := range k.tagged("bulk") {
-		encoded = encoded.Without(field.Key)
-	}
-	r.Summary = string(encoded.JSON())
+	r.Summary = k.summary(encoded)
 	if err := c.admit(k, before, r, body); err != nil {
 		return record{}, err
 	}
-	return r, c.store(k, r, f.targets)
+	err := c.store(k, r, f.targets)
+	if own, ok := body.(scheduled); ok && err == nil {
+		err = own.schedule(c, r, before)
+	}
+	return r, err
 }
 
 // admit refuses what is valid in itself, but not beside the other records.
@@ -178,7 +197,7 @@ func (c *call) store(k *kind, r record, targets []string) error {
 		err = c.exec(`DELETE FROM links WHERE workspace = ? AND kind = ? AND id = ?`, c.Workspace, k.name, r.ID)
 	}
 	for _, target := range targets {
-		if err == nil {
+		if err == nil && target != "" {
 			err = c.exec(`INSERT INTO links VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING`, c.Workspace, target, k.name, r.ID)
 		}
 	}
@@ -187,8 +206,18 @@ func (c *call) store(k *kind, r record, targets []string) error {
 	}
 	if err != nil {
 		return err
+	} else if r.Version == 1 {
+		return c.changed(k, r.ID, "created")
 	}
-	return c.logChange(k, r.ID)
+	return c.changed(k, r.ID, "updated")
+}
+
+// changed tells the search indexes and the hooks.
+func (c *call) changed(k *kind, id, verb string) error {
+	if err := c.logChange(k, id); err != nil {
+		return err
+	}
+	return c.announce(k, id, verb)
 }
 
 func (c *call) remove(k *kind, r record) error {
@@ -214,7 +243,7 @@ func (c *call) remove(k *kind, r record) error {
 	if err := c.exec(`DELETE FROM records WHERE workspace = ? AND kind = ? AND id = ?`, c.Workspace, k.name, r.ID); err != nil {
 		return err
 	}
-	return c.logChange(k, r.ID)
+	return c.changed(k, r.ID, "deleted")
 }
 
 type referrer struct{ Kind, ID, Name, Author string }

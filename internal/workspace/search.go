@@ -102,7 +102,7 @@ func (x *index) catchUp(c *call, k *kind) error {
 	small := func(s *shard) bool { return s.live < batchRecords }
 	crowded := len(slices.DeleteFunc(slices.Clone(x.shards), func(s *shard) bool { return !small(s) })) >= maxSmallShards
 	x.shards = slices.DeleteFunc(x.shards, func(s *shard) bool {
-		if !(crowded && small(s)) && s.live*2 > len(s.entries) {
+		if (!crowded || !small(s)) && s.live*2 > len(s.entries) {
 			return false
 		}
 		for _, e := range s.entries {
@@ -193,10 +193,10 @@ type hits struct {
 	Hits []hit `json:"hits"`
 }
 
-func (k *kind) search(c *call, in query) (hits, error) { return c.search(k, in, nil) }
+func (k *kind) search(c *call, in query) (hits, error) { return c.search(k, in, nil, passageBytes) }
 
 // search returns the best records among those that within, which may be nil, accepts.
-func (c *call) search(k *kind, in query, within func(entry) bool) (hits, error) {
+func (c *call) search(k *kind, in query, within func(entry) bool, passage int) (hits, error) {
 	found, terms := hits{Hits: []hit{}}, search.Query(in.Query)
 	if strings.TrimSpace(in.Query) == "" {
 		return found, fault.New(fault.Invalid, "bad arguments: query: give some words, or use list_%s", k.plural())
@@ -209,7 +209,7 @@ func (c *call) search(k *kind, in query, within func(entry) bool) (hits, error) 
 	for _, id := range ids {
 		// One that was deleted a moment ago is left out.
 		if r, err := c.find(k, id); err == nil {
-			found.Hits = append(found.Hits, hit{r.ID, r.Name, r.Parent, finder.Snippet(k.decode([]byte(r.Body)).(searchable).text(), passageBytes)})
+			found.Hits = append(found.Hits, hit{r.ID, r.Name, r.Parent, finder.Snippet(k.decode([]byte(r.Body)).(searchable).text(), passage)})
 		} else if fault.CodeOf(err) != fault.NotFound {
 			return found, err
 		}
@@ -259,7 +259,7 @@ func searchDocuments(c *call, in documentQuery) (hits, error) {
 	}
 	return c.search(kindNamed("document"), in.query, func(e entry) bool {
 		return inside(e) && (label == "" || slices.ContainsFunc(rpc.Elements(json.RawMessage(e.topics)), func(t json.RawMessage) bool { return rpc.Text(t) == label }))
-	})
+	}, passageBytes)
 }
 
 // inFolders accepts what is in or below any of the folders, or with none, everything.

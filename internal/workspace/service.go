@@ -10,18 +10,14 @@ import (
 	"context"
 	"crypto/cipher"
 	"crypto/rand"
-	"database/sql"
 	"embed"
 	"encoding/hex"
-	"errors"
 	"fmt"
 	"net/http"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"github.com/jmoiron/sqlx"
 
 	"github.com/quiver/quiver/internal/home"
 	"github.com/quiver/quiver/internal/netguard"
@@ -51,10 +47,13 @@ type Config struct {
 type Service struct {
 	Config
 	db       *store.DB
+	prepared statements
 	requests requestLog
 	indexes  sync.Map
-	client   *http.Client
-	lastSpec atomic.Pointer[keptSpec]
+	// client follows redirects, and so is for requests without a credential. direct follows none.
+	client, direct *http.Client
+	postgresURL    string
+	lastSpec       atomic.Pointer[keptSpec]
 
 	// writing queues the writers to SQLite, who would otherwise sleep on its lock.
 	writing sync.Mutex
@@ -66,13 +65,14 @@ type Service struct {
 // Open opens or creates the store.
 func Open(ctx context.Context, config Config) (*Service, error) {
 	s := &Service{Config: config, client: config.Guard.Client()}
+	s.direct = &http.Client{Transport: s.client.Transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 	var err error
 	if config.Home.DatabaseURL == "" {
 		s.db, err = store.Open(ctx, config.Home.Path("workspace.db"), migrations)
 	} else {
-		s.db, err = openPostgres(ctx, config.Home.DatabaseURL)
+		s.db, err = s.openPostgres(ctx, config.Home.DatabaseURL)
 	}
-	s.requests.service = s
+	s.requests.service, s.prepared.db = s, s.db
 	return s, err
 }
 
@@ -84,58 +84,6 @@ func (s *Service) Close() error {
 
 // Ping reports whether the store answers.
 func (s *Service) Ping(ctx context.Context) error { return s.db.PingContext(ctx) }
-
-// queries runs SQL that is written with ? on either engine, inside a transaction or not.
-type queries struct {
-	ctx context.Context
-	db  sqlx.ExtContext
-}
-
-func (s *Service) reading(ctx context.Context) queries {
-	if !s.db.IsPostgres() {
-		// SQLite's driver starts a goroutine for each query that can be cancelled, which costs more than ours take.
-		ctx = context.WithoutCancel(ctx)
-	}
-	return queries{ctx, s.db}
-}
-
-func (s *Service) transaction(ctx context.Context, fn func(queries) error) error {
-	if !s.db.IsPostgres() {
-		s.writing.Lock()
-		defer s.writing.Unlock()
-	}
-	q := s.reading(ctx)
-	return s.db.Write(q.ctx, func(tx *sqlx.Tx) error { return fn(queries{q.ctx, tx}) })
-}
-
-// one reports whether there was a row.
-func (q queries) one(into any, query string, args ...any) (bool, error) {
-	err := sqlx.GetContext(q.ctx, q.db, into, q.db.Rebind(query), storable(args)...)
-	if errors.Is(err, sql.ErrNoRows) {
-		return false, nil
-	}
-	return err == nil, err
-}
-
-func (q queries) all(into any, query string, args ...any) error {
-	return sqlx.SelectContext(q.ctx, q.db, into, q.db.Rebind(query), storable(args)...)
-}
-
-func (q queries) exec(query string, args ...any) error {
-	_, err := q.db.ExecContext(q.ctx, q.db.Rebind(query), storable(args)...)
-	return err
-}
-
-// storable keeps a look-up by a text that PostgreSQL refuses from being an
-// internal error. Stored text never has such bytes: it is JSON, or a checked name.
-func storable(args []any) []any {
-	for i, arg := range args {
-		if text, ok := arg.(string); ok {
-			args[i] = strings.ToValidUTF8(strings.ReplaceAll(text, "\x00", "\uFFFD"), "\uFFFD")
-		}
-	}
-	return args
-}
 
 const idDigits = 24
 

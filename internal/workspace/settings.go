@@ -11,10 +11,11 @@ import (
 type settings struct {
 	Name           string `json:"name,omitempty" max:"100"`
 	RequestLogDays int    `json:"request_log_days,omitempty" min:"1" max:"366"`
+	MaxMCPTools    int    `json:"max_mcp_tools,omitempty" min:"1" max:"128" desc:"How many an agent has in a turn"`
 }
 
 func readSettings(q queries, workspace string) (settings, error) {
-	current, stored := settings{RequestLogDays: 30}, ""
+	current, stored := settings{RequestLogDays: 30, MaxMCPTools: 20}, ""
 	if _, err := q.one(&stored, `SELECT settings FROM workspaces WHERE id = ?`, workspace); err != nil {
 		return current, err
 	}

@@ -53,6 +53,8 @@ type Conn struct {
 	hangUp context.CancelFunc
 	work   sync.WaitGroup
 	asked  rpc.Pending
+	// elsewhere, if set, takes the cancellation of a request that is not running here.
+	elsewhere func(request []byte)
 	// resident, if set, leads to a goroutine whose stack has already grown.
 	resident chan func()
 
@@ -147,13 +149,24 @@ func (c *Conn) receiveOne(ctx context.Context, raw json.RawMessage, back route) 
 func (c *Conn) notified(message rpc.Message, raw json.RawMessage) {
 	params := rpc.Split(message.Params)
 	c.mu.Lock()
-	client, cancelled := c.client, c.running[string(params.Get("requestId"))]
+	client := c.client
 	c.mu.Unlock()
 	if message.Method != "notifications/cancelled" {
 		_, _ = (&Request{Conn: c, Client: client, Method: message.Method, Params: params, Raw: raw}).handle(c.ctx)
-	} else if cancelled != nil {
+	} else if id := params.Get("requestId"); !c.withdraw(id) && c.elsewhere != nil {
+		c.elsewhere(id)
+	}
+}
+
+// withdraw cancels a request, and reports whether it was running.
+func (c *Conn) withdraw(id json.RawMessage) bool {
+	c.mu.Lock()
+	cancelled := c.running[string(id)]
+	c.mu.Unlock()
+	if cancelled != nil {
 		cancelled.cancel(errWithdrawn)
 	}
+	return cancelled != nil
 }
 
 func (c *Conn) start(ctx context.Context, message rpc.Message, raw json.RawMessage, back route) *rpc.Error {

@@ -24,6 +24,8 @@ const (
 type Endpoint struct {
 	ctx     context.Context
 	handler Handler
+	// Relay, if set before the first request, makes this one of several replicas.
+	Relay Relay
 
 	mu       sync.Mutex
 	sessions map[sessionKey]*session
@@ -95,13 +97,13 @@ func (e *Endpoint) Close() {
 
 // acquire finds or creates a session, and keeps it from expiring until release.
 // Without one, it has answered the request.
-func (e *Endpoint) acquire(w http.ResponseWriter, key sessionKey, create bool) *session {
+func (e *Endpoint) acquire(w http.ResponseWriter, r *http.Request, key sessionKey, create bool) *session {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	s := e.sessions[key]
 	switch {
 	case s != nil:
-	case !create:
+	case !create && !e.mayAdopt(key):
 		refuse(w, http.StatusNotFound, nil, rpc.Errorf(rpc.CodeInvalidRequest, "unknown or expired session: connect again"))
 		return nil
 	case len(e.sessions) >= maxSessions:
@@ -111,7 +113,9 @@ func (e *Endpoint) acquire(w http.ResponseWriter, key sessionKey, create bool) *
 		s = &session{key: key}
 		s.Conn = newConn(e.ctx, e.handler, s.pushToStream)
 		s.idle = time.AfterFunc(idleTime, func() { e.expire(s) })
-		e.sessions[key] = s
+		if e.sessions[key] = s; e.Relay != nil && key.kind != statelessClient {
+			e.share(s, r, !create)
+		}
 	}
 	s.users++
 	return s

@@ -2,7 +2,6 @@ package host
 
 import (
 	"context"
-	"crypto/rand"
 	"net/http"
 )
 
@@ -11,7 +10,7 @@ import (
 func (e *Endpoint) ServeSSE(w http.ResponseWriter, r *http.Request) {
 	switch r.Method {
 	case http.MethodGet:
-		s := e.acquire(w, keyFor(r, sseSession, rand.Text()), true)
+		s := e.acquire(w, r, keyFor(r, sseSession, newSessionID(r)), true)
 		if s == nil {
 			return
 		}
@@ -26,7 +25,7 @@ func (e *Endpoint) ServeSSE(w http.ResponseWriter, r *http.Request) {
 			http.Error(w, "this is an SSE endpoint: GET it first", http.StatusMethodNotAllowed)
 			return
 		}
-		s := e.acquire(w, keyFor(r, sseSession, id), false)
+		s := e.acquire(w, r, keyFor(r, sseSession, id), false)
 		if s == nil {
 			return
 		}

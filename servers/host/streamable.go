@@ -2,7 +2,6 @@ package host
 
 import (
 	"context"
-	"crypto/rand"
 	"net/http"
 
 	"github.com/mark3labs/mcp-go/mcp"
@@ -22,7 +21,7 @@ func (e *Endpoint) ServeStreamable(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "this is an MCP endpoint: POST JSON-RPC to it", http.StatusMethodNotAllowed)
 		return
 	}
-	s := e.acquire(w, keyFor(r, streamableSession, id), false)
+	s := e.acquire(w, r, keyFor(r, streamableSession, id), false)
 	if s == nil {
 		return
 	}
@@ -58,7 +57,7 @@ func (e *Endpoint) post(w http.ResponseWriter, r *http.Request) {
 	case revision != "" && !mcp.IsValidProtocolVersion(revision):
 		refusal = unsupportedRevision(revision)
 	case message.Method == "initialize":
-		key.id, create = rand.Text(), true
+		key.id, create = newSessionID(r), true
 		w.Header().Set(mcp.HeaderSessionID, key.id)
 	case key.id == "":
 		refusal = rpc.Errorf(rpc.CodeInvalidRequest, "send initialize first, then the %s header that it returns", mcp.HeaderSessionID)
@@ -67,7 +66,7 @@ func (e *Endpoint) post(w http.ResponseWriter, r *http.Request) {
 		refuse(w, http.StatusBadRequest, message.ID, refusal)
 		return
 	}
-	if s := e.acquire(w, key, create); s != nil {
+	if s := e.acquire(w, r, key, create); s != nil {
 		defer e.release(s)
 		s.receive(ctx, body, out)
 		out.wait(r.Context(), nil)

@@ -34,8 +34,8 @@ func furnish(m member) map[string]string {
 		{"document", `{"name":"zebra","content":"zebra","folder":"zebra","topics":["zebra"]}`},
 		{"agent", `{"name":"zebra","mode":"coder","has_code":true,"prompts":["zebra"],"skills":["zebra"],"functions":["zebra"],"folders":["zebra"],"connection":"zebra"}`},
 		{"member", `{"name":"zebra","role":"viewer"}`},
-		{"scheduled_job", `{"name":"zebra","schedule":"0 9 * * *","function":"zebra"}`},
-		{"hook", `{"name":"zebra","url":"https://api.example.com/hook","events":["*"],"secret":"zebra-hook"}`},
+		{"scheduled_job", `{"name":"zebra","schedule":"0 9 * * *","paused":true,"function":"zebra"}`},
+		{"hook", `{"name":"zebra","paused":true,"url":"https://api.example.com/hook","events":["*"],"secret":"zebra-hook"}`},
 		{"benchmark", `{"name":"zebra","agent":"zebra","questions":[{"question":"zebra","contains":["x"]}]}`},
 		{"chat", `{"agent":"zebra","title":"zebra"}`},
 	} {
@@ -49,7 +49,7 @@ func furnish(m member) map[string]string {
 // everything is all that a workspace's owner can list.
 func everything(m member) (all string) {
 	for _, o := range workspace.Operations() {
-		if strings.HasPrefix(o.Name, "list_") && o.Name != "list_requests" && o.Name != "list_agent_versions" {
+		if strings.HasPrefix(o.Name, "list_") && o.Name != "list_requests" && leastArguments(o) == nil {
 			all += m.do(o.Name, "{}")
 		}
 	}
@@ -61,7 +61,7 @@ func leastArguments(o *workspace.Operation) (arguments rpc.Object) {
 	input := rpc.Split(o.Input().ForAgents())
 	for _, name := range rpc.Elements(input.Get("required")) {
 		property := input.Object("properties").Object(rpc.Text(name))
-		value := cmp.Or(map[string]string{"integer": "1", "array": "[]"}[property.Text("type")], `"x"`)
+		value := cmp.Or(map[string]string{"integer": "1", "array": "[]", "boolean": "true"}[property.Text("type")], `"x"`)
 		if choices := rpc.Elements(property.Get("enum")); choices != nil {
 			value = string(choices[0])
 		}
@@ -75,9 +75,10 @@ func TestNoToolReachesIntoAnotherWorkspace(t *testing.T) {
 		victim := team(t, operator, "--rate", "100000")
 		ids, other := furnish(victim), victim.found(t, "au")
 		before := everything(victim)
+		other = other.signIn("owner")
 		other.do("create_agent", `{"name":"x","mode":"chatter"}`)
 		other.do("create_folder", `{"name":"x"}`)
-		references := []string{"agent", "agents", "prompt", "prompts", "skill", "skills", "function", "functions", "folder", "folders", "parent", "to", "topic", "topics", "connection", "authorisation", "api", "member", "secret"}
+		references := []string{"agent", "agents", "prompt", "prompts", "skill", "skills", "function", "functions", "folder", "folders", "parent", "to", "topic", "topics", "connection", "authorisation", "api", "member", "secret", "chat", "job", "hook", "benchmark"}
 		for _, o := range workspace.Operations() {
 			least, properties := leastArguments(o), rpc.Split(o.Input().ForAgents()).Object("properties")
 			other.refused(http.StatusForbidden, o.Name, string(least.With("workspace_id", rpc.String(victim.workspace)).JSON()), "workspace_id")
@@ -121,11 +122,11 @@ func leastRole(tool string) workspace.Role {
 		return slices.ContainsFunc(subjects, func(s string) bool { return strings.HasPrefix(subject, s) })
 	}
 	switch {
-	case is("api_key"):
+	case is("api_key", "sign_in_link"):
 		return workspace.Viewer
 	case tool == "list_secrets":
 		return workspace.Editor
-	case is("hook", "requests", "usage"), !reads && is("member", "authorisation", "connection", "secret", "settings"):
+	case is("hook", "requests", "usage"), !reads && is("mcp_server", "member", "authorisation", "connection", "secret", "settings"):
 		return workspace.Admin
 	case reads:
 		return workspace.Viewer
@@ -142,7 +143,7 @@ func TestEveryToolHoldsEveryRoleToItsRights(t *testing.T) {
 			session := m.connect()
 			for _, o := range workspace.Operations() {
 				mayCall := rank >= slices.Index(roles, leastRole(o.Name))
-				if status, answer := m.try(o.Name, `{"unknown":1}`); (status == http.StatusForbidden) == mayCall {
+				if status, answer := m.try(o.Name, `{"unknown":1}`); (status == http.StatusForbidden) == (mayCall && !o.PersonOnly) {
 					t.Errorf("%s as %s: %d %s", o.Name, role, status, answer)
 				}
 				if o.NoTool {

@@ -61,6 +61,9 @@ type allowance struct {
 func NewEndpoint(ctx context.Context, service *workspace.Service, limits Limits, metrics *Metrics) *Endpoint {
 	e := &Endpoint{service: service, limits: limits, metrics: metrics, allowances: map[string]*allowance{}}
 	e.mcp = host.NewEndpoint(ctx, hosted(service, &e.running))
+	if relay := service.Relay(ctx); relay != nil {
+		e.mcp.Relay = relay
+	}
 	return e
 }
 
@@ -90,6 +93,7 @@ func (e *Endpoint) Mount(mux *http.ServeMux) {
 	mux.Handle("POST /v1/{tool}", e.admit(e.rest))
 	spec := sync.OnceValue(workspace.OpenAPI)
 	mux.HandleFunc("GET /v1/openapi.json", func(w http.ResponseWriter, _ *http.Request) { writeJSON(w, http.StatusOK, spec()) })
+	e.mountSignIn(mux)
 	mux.Handle("GET /metrics", e.metrics.handler())
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, r *http.Request) {
 		ctx, cancel := context.WithTimeout(r.Context(), 2*time.Second)
@@ -147,6 +151,10 @@ func (e *Endpoint) admit(next func(http.ResponseWriter, *http.Request, *workspac
 				return
 			}
 		}
+		if p.Brought, err = e.service.Bring(r.Header); err != nil {
+			e.refuse(w, r, http.StatusBadRequest, "bad_header", err.Error())
+			return
+		}
 		r.Body = http.MaxBytesReader(w, r.Body, e.limits.MaxBytes)
 		next(w, r, p)
 	})
@@ -154,7 +162,9 @@ func (e *Endpoint) admit(next func(http.ResponseWriter, *http.Request, *workspac
 
 func (e *Endpoint) authenticate(r *http.Request) (*workspace.Principal, error) {
 	key := r.Header.Get("X-Api-Key")
-	if key == "" && e.IsOwner != nil && e.IsOwner(r) {
+	if cookie := personsCookie(r); key == "" && cookie != "" {
+		return e.service.Person(r.Context(), cookie)
+	} else if key == "" && e.IsOwner != nil && e.IsOwner(r) {
 		return e.service.Embedded(r.Context())
 	}
 	// Some clients can send only a bearer token.
@@ -167,10 +177,11 @@ func (e *Endpoint) authenticate(r *http.Request) (*workspace.Principal, error) {
 func (e *Endpoint) allowance(p *workspace.Principal) *allowance {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if e.allowances[p.KeyID] == nil {
-		e.allowances[p.KeyID] = &allowance{Limiter: rate.NewLimiter(rate.Limit(e.limits.Rate), max(1, int(e.limits.Rate*burstSeconds)))}
+	who := cmp.Or(p.KeyID, p.MemberID)
+	if e.allowances[who] == nil {
+		e.allowances[who] = &allowance{Limiter: rate.NewLimiter(rate.Limit(e.limits.Rate), max(1, int(e.limits.Rate*burstSeconds)))}
 	}
-	return e.allowances[p.KeyID]
+	return e.allowances[who]
 }
 
 func (e *Endpoint) countStream(of *allowance, change int) int {

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -57,6 +58,8 @@ type member struct {
 	region
 	t              *testing.T
 	key, workspace string
+	// header is sent with each call.
+	header http.Header
 }
 
 func (r region) found(t *testing.T, name string) member {
@@ -65,7 +68,7 @@ func (r region) found(t *testing.T, name string) member {
 	if err := json.Unmarshal([]byte(r.operator.Run("workspace", "init", "acme", "--region", name, "--json")), &founded); err != nil {
 		t.Fatal(err)
 	}
-	return member{r, t, founded.Key, founded.Workspace}
+	return member{r, t, founded.Key, founded.Workspace, nil}
 }
 
 // team is the owner of a new workspace, on an endpoint of its own.
@@ -76,7 +79,7 @@ func team(t *testing.T, operator *quivertest.User, flags ...string) member {
 
 func (m member) try(tool, arguments string) (int, string) {
 	m.t.Helper()
-	status, answer, err := m.Post(m.key, "/v1/"+tool, arguments)
+	status, answer, err := m.PostWith(m.header, m.key, "/v1/"+tool, arguments)
 	if err != nil || status == http.StatusInternalServerError || strings.Contains(answer, secretValue) {
 		m.t.Fatalf("%s %.200s: %d %s %v\n%s", tool, arguments, status, answer, err, m.Output())
 	}
@@ -109,6 +112,31 @@ func (m member) invite(name string, role workspace.Role) member {
 	m.do("create_member", `{"name":%q,"role":%q}`, name, role)
 	m.key = field(m.do("create_api_key", `{"member":%q}`, name), "api_key")
 	return m
+}
+
+func (m member) with(name, value string) member {
+	if m.header = m.header.Clone(); m.header == nil {
+		m.header = http.Header{}
+	}
+	m.header.Set(name, value)
+	return m
+}
+
+// signIn gets a link from the operator, and opens it.
+func (m member) signIn(name string) member {
+	m.t.Helper()
+	path := regexp.MustCompile(`/sign-in\S+`).FindString(m.operator.Agree("workspace", "link", name, "--workspace", m.workspace))
+	return m.open(path)
+}
+
+func (m member) open(path string) member {
+	m.t.Helper()
+	response, err := quivertest.WithKey("").Post(m.URL+path, "", nil)
+	if err != nil || len(response.Cookies()) != 1 {
+		m.t.Fatalf("signing in: %v, %v", response, err)
+	}
+	_, m.key = response.Body.Close(), ""
+	return m.with("Cookie", response.Cookies()[0].Name+"="+response.Cookies()[0].Value)
 }
 
 func (m member) share(names ...string) {

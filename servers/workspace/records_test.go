@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -162,19 +160,11 @@ func TestASpecIsImportedFromAnAllowedHostOnly(t *testing.T) {
 }
 
 func TestSecretsAndKeysAreStoredUnreadably(t *testing.T) {
-	t.Parallel()
-	m := team(t, quivertest.NewUser(t))
-	m.share("token")
-	quivertest.Contains(t, m.do("list_secrets", "{}"), "token")
-	files, _ := filepath.Glob(filepath.Join(m.operator.Home, ".quiver", "*.db*"))
-	var stored []byte
-	for _, file := range files {
-		data, _ := os.ReadFile(file)
-		stored = append(stored, data...)
-	}
-	if text := string(stored); !strings.Contains(text, m.workspace) || strings.Contains(text, secretValue) || strings.Contains(text, m.key) {
-		t.Error("the files lack the workspace, or show a secret or a key")
-	}
+	onBothEngines(t, func(t *testing.T, operator *quivertest.User) {
+		m := team(t, operator)
+		m.share("token")
+		quivertest.Contains(t, m.stored(), "token", m.workspace, "!"+secretValue, "!"+m.key)
+	})
 }
 
 func TestSecretsSurviveARotationOfTheOperatorsKey(t *testing.T) {

@@ -5,6 +5,7 @@ package workspace
 import (
 	"context"
 	"encoding/json"
+	"net/http"
 	"reflect"
 	"slices"
 	"sync/atomic"
@@ -15,6 +16,7 @@ import (
 	"github.com/quiver/quiver/internal/rpc"
 	"github.com/quiver/quiver/internal/schema"
 	"github.com/quiver/quiver/internal/workspace"
+	"github.com/quiver/quiver/internal/workspace/laptop"
 	"github.com/quiver/quiver/servers/host"
 	"github.com/quiver/quiver/servers/toolkit"
 )
@@ -28,14 +30,22 @@ type face struct {
 	enter   func(ctx context.Context, request *host.Request) (*workspace.Service, *workspace.Principal, error)
 }
 
-// Embedded returns the server of the workspace on this machine, for its owner. open is called by the first request that needs it.
-func Embedded(open func(context.Context) (*workspace.Service, error)) *toolkit.Server {
+// Embedded returns the server of the workspace on this machine, for its owner. The first request that needs the store opens it.
+func Embedded(l *laptop.Laptop) *toolkit.Server {
 	return face{new(atomic.Int64), func(ctx context.Context, _ *host.Request) (*workspace.Service, *workspace.Principal, error) {
-		service, err := open(ctx)
+		service, err := l.Embedded(ctx)
 		if err != nil {
 			return nil, nil, err
 		}
 		owner, err := service.Embedded(ctx)
+		if err != nil {
+			return nil, nil, err
+		}
+		// A vault that cannot be opened must not stop the calls that need no key.
+		own, _ := l.Credentials(ctx, laptop.Profile{Name: laptop.EmbeddedProfile})
+		header := http.Header{}
+		header.Set(workspace.CredentialsHeader, string(own.JSON()))
+		owner.Brought, err = service.Bring(header)
 		return service, owner, err
 	}}.server(nil)
 }
@@ -79,6 +89,11 @@ func (f face) call(ctx context.Context, request *host.Request) (json.RawMessage,
 	if err != nil {
 		return nil, err
 	}
+	steps := 0
+	ctx = workspace.WithProgress(ctx, func(text string) {
+		steps++
+		request.Notify("notifications/progress", rpc.Object{{Key: "progress", Value: rpc.Encode(steps)}, {Key: "message", Value: rpc.String(text)}})
+	})
 	result, err := service.Invoke(ctx, principal, request.Params.Text("name"), arguments)
 	if err != nil {
 		return nil, err

@@ -38,6 +38,8 @@ type Laptop struct {
 	Vault    *vault.Vault
 	// Embedded opens the workspace on this machine.
 	Embedded func(context.Context) (*workspace.Service, error)
+	// Attended is set once the owner has said yes on a terminal. In this machine's store, they then count as signed in.
+	Attended bool
 }
 
 // Profile is the way to one workspace. Its key is in the vault.
@@ -57,11 +59,15 @@ func (p Profile) IsEmbedded() bool { return p.Name == EmbeddedProfile }
 
 func (p Profile) keyName() string { return "workspace/profile/" + p.Name }
 
+// credentialsName holds the member's own keys, as the header that carries them.
+func (p Profile) credentialsName() string { return "workspace/credentials/" + p.Name }
+
 // Server is the profile's endpoint as an upstream.
 func (p Profile) Server() registry.Server {
 	return registry.Server{
 		Name: registry.Workspace, Transport: registry.HTTP, Enabled: true, URL: registry.Literal(p.Endpoints[p.Region] + "/mcp"),
-		Headers: map[string]registry.Value{"x-api-key": registry.Secret(p.keyName())}, OAuth: registry.OAuth{Off: true},
+		Headers: map[string]registry.Value{"x-api-key": registry.Secret(p.keyName()), workspace.CredentialsHeader: registry.Secret(p.credentialsName())},
+		OAuth:   registry.OAuth{Off: true},
 	}
 }
 
@@ -146,9 +152,16 @@ func (l *Laptop) Login(ctx context.Context, p Profile, key string) (who workspac
 	if err := post(ctx, address, key, "validate_credentials", workspace.Address{Workspace: p.Workspace, Region: p.Region}, &who); err != nil {
 		return who, err
 	}
-	// Consent to installing one team's instructions is none for another's.
+	own, err := l.Credentials(ctx, p)
+	if err != nil {
+		return who, err
+	}
+	// Consent to one team's instructions is none for another's, and the same goes for the member's own keys.
 	if before, err := l.Profile(ctx, p.Name); err == nil && (before.Workspace != who.Workspace || before.Endpoints[before.Region] != address) {
-		p.Install = false
+		p.Install, own = false, nil
+	}
+	if err := l.Vault.Set(ctx, p.credentialsName(), string(own.JSON())); err != nil {
+		return who, err
 	}
 	delete(p.Endpoints, "")
 	p.Workspace, p.Region, p.Endpoints[who.Region] = who.Workspace, who.Region, address
@@ -165,8 +178,10 @@ func (l *Laptop) Logout(ctx context.Context, p Profile) error {
 		return err
 	}
 	_ = os.Remove(l.cachePath(p))
-	if err := l.Vault.Remove(ctx, p.keyName()); err != nil && fault.CodeOf(err) != fault.NotFound {
-		return err
+	for _, name := range []string{p.keyName(), p.credentialsName()} {
+		if err := l.Vault.Remove(ctx, name); err != nil && fault.CodeOf(err) != fault.NotFound {
+			return err
+		}
 	}
 	return l.Registry.Write(ctx, func(tx *sqlx.Tx) error {
 		_, err := tx.ExecContext(ctx, `DELETE FROM workspace_profiles WHERE name = ?`, p.Name)
@@ -196,6 +211,7 @@ func (l *Laptop) Call(ctx context.Context, p Profile, operation string, in, out 
 	if err != nil {
 		return err
 	}
+	owner.Person = l.Attended
 	result, err := service.Invoke(ctx, owner, operation, rpc.Split(rpc.Encode(in)))
 	if err != nil {
 		return err

@@ -1,0 +1,155 @@
+package workspace_test
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync"
+	"testing"
+
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/quiver/quiver/internal/quivertest"
+	"github.com/quiver/quiver/internal/rpc"
+)
+
+// world is all that a workspace calls, on one loopback port: an API, a model and an MCP server.
+type world struct {
+	*httptest.Server
+	mux   *http.ServeMux
+	tools *sdk.Server
+
+	mu    sync.Mutex
+	heard []string
+}
+
+func newWorld(t *testing.T) *world {
+	w := &world{mux: http.NewServeMux(), tools: sdk.NewServer(&sdk.Implementation{Name: "world", Version: "1"}, nil)}
+	w.Server = httptest.NewServer(w.mux)
+	t.Cleanup(func() {
+		w.CloseClientConnections()
+		w.Close()
+	})
+	w.mux.HandleFunc("/api/", func(out http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		fmt.Fprint(out, w.hear("api %s %s auth=%s key=%s trace=%s body=%s", r.Method, r.RequestURI, r.Header.Get("Authorization"), r.Header.Get("X-Key"), r.Header.Get("X-Trace"), body))
+	})
+	w.mux.HandleFunc("/hang", func(_ http.ResponseWriter, r *http.Request) {
+		w.hear("hanging")
+		<-r.Context().Done()
+		w.hear("hung up")
+	})
+	w.mux.HandleFunc("GET /v1/models", func(out http.ResponseWriter, _ *http.Request) {
+		out.Header().Set("Content-Type", "application/json")
+		fmt.Fprint(out, `{"object":"list","data":[{"id":"scripted","object":"model"}]}`)
+	})
+	w.mux.HandleFunc("POST /v1/chat/completions", w.complete)
+	w.addTool("read", "Reads.")
+	w.addTool("wipe", "Wipes.")
+	w.addTool("other", "Is never enabled.")
+	w.mux.Handle("/mcp", sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server { return w.tools }, nil))
+	return w
+}
+
+func (w *world) addTool(name, description string) {
+	type input struct {
+		What string `json:"what,omitempty"`
+	}
+	sdk.AddTool(w.tools, &sdk.Tool{Name: name, Description: description}, func(_ context.Context, r *sdk.CallToolRequest, in input) (*sdk.CallToolResult, any, error) {
+		header := r.Extra.Header
+		text := w.hear("tool %s %s auth=%s key=%s cookie=%s.", name, in.What, header.Get("Authorization"), header.Get("X-Api-Key"), header.Get("Cookie"))
+		return &sdk.CallToolResult{Content: []sdk.Content{&sdk.TextContent{Text: text}}}, nil, nil
+	})
+}
+
+func (w *world) hear(format string, values ...any) string {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.heard = append(w.heard, fmt.Sprintf(format, values...))
+	return w.heard[len(w.heard)-1]
+}
+
+// log is all that it has heard which starts with prefix.
+func (w *world) log(prefix string) (lines []string) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, line := range w.heard {
+		if strings.HasPrefix(line, prefix) {
+			lines = append(lines, line)
+		}
+	}
+	return lines
+}
+
+func (w *world) last(prefix string) string {
+	lines := append([]string{""}, w.log(prefix)...)
+	return lines[len(lines)-1]
+}
+
+// complete is a model that makes the calls in the user's message, "TOOL JSON" a line, and then repeats their results.
+func (w *world) complete(out http.ResponseWriter, r *http.Request) {
+	body, _ := io.ReadAll(r.Body)
+	w.hear("model auth=%s %s", r.Header.Get("Authorization"), body)
+	var request struct {
+		Messages []struct{ Role, Content string }
+	}
+	_ = json.Unmarshal(body, &request)
+	var lines, results []string
+	for _, message := range request.Messages {
+		if message.Role == "user" {
+			lines, results = strings.Split(message.Content, "\n"), nil
+		} else if message.Role == "tool" {
+			results = append(results, message.Content)
+		}
+	}
+	if lines[0] == "busy" && len(w.log("model")) == 1 || lines[0] == "refuse" {
+		out.Header().Set("Retry-After", "0")
+		http.Error(out, `{"error":{"message":"Too many for `+r.Header.Get("Authorization")+`"}}`, http.StatusTooManyRequests)
+		return
+	}
+	out.Header().Set("Content-Type", "text/event-stream")
+	send := func(delta, finish string) {
+		fmt.Fprintf(out, "data: {\"id\":\"1\",\"object\":\"chat.completion.chunk\",\"choices\":[{\"index\":0,\"delta\":%s,\"finish_reason\":%s}]}\n\n", delta, finish)
+	}
+	if tool, arguments, isCall := strings.Cut(append(lines, "")[min(len(results), len(lines))], " {"); isCall {
+		send(fmt.Sprintf(`{"role":"assistant","tool_calls":[{"index":0,"id":"call_%d","type":"function","function":{"name":%q,"arguments":"{"}}]}`, len(results), tool), "null")
+		send(fmt.Sprintf(`{"tool_calls":[{"index":0,"function":{"arguments":%s}}]}`, rpc.String(arguments)), `"tool_calls"`)
+	} else {
+		send(`{"role":"assistant","content":"Done: "}`, "null")
+		if lines[0] == "break" {
+			return
+		}
+		send(fmt.Sprintf(`{"content":%s}`, rpc.String(strings.Join(results, "\n"))), `"stop"`)
+	}
+	fmt.Fprint(out, "data: {\"id\":\"1\",\"choices\":[],\"usage\":{\"prompt_tokens\":10,\"completion_tokens\":3}}\n\ndata: [DONE]\n\n")
+}
+
+func (w *world) flags() []string {
+	return []string{"--region", "au", "--allow-host", w.Listener.Addr().String()}
+}
+
+// inhabit founds a workspace with a connection to the world's model, and an authorisation for its API.
+func (w *world) inhabit(t *testing.T, operator *quivertest.User) member {
+	t.Helper()
+	operator.Env = append(operator.Env, "OPENAI_API_KEY=the-operators-own")
+	m := serve(t, operator, w.flags()...).found(t, "au")
+	m.share("key")
+	m.do("create_connection", `{"name":"model","base_url":%q,"model":"scripted","secret":"key"}`, w.URL+"/v1")
+	m.do("create_authorisation", `{"name":"api","type":"bearer","origin":%q,"secret":"key"}`, w.URL)
+	m.do("create_function", `{"name":"look","method":"GET","url":%q,"authorisation":"api","parameters":{"type":"object","properties":{"n":{"type":"integer"}}}}`, w.URL+"/api/look")
+	m.do("create_function", `{"name":"hang","method":"GET","url":%q}`, w.URL+"/hang")
+	return m
+}
+
+func (m member) say(to, message string) string {
+	m.t.Helper()
+	key := "agent"
+	if strings.HasPrefix(to, "cht_") {
+		key = "chat"
+	}
+	return m.do("send_message", `{%q:%q,"message":%s}`, key, to, rpc.String(message))
+}
