@@ -22,6 +22,9 @@ type Request struct {
 
 // Request keeps as much of the nested detail as fits in maxBytes.
 func (e Endpoint) Request(maxBytes int) (Request, error) {
+	if e.item == nil {
+		return Request{}, fault.New(fault.Invalid, "it refers to something outside the spec: bundle the spec into one file")
+	}
 	for _, depth := range []int{6, 4, 2, 1, 0} {
 		b := &requestBuilder{Endpoint: e, Request: Request{In: map[string]string{}}, depth: depth, budget: 20 * maxBytes}
 		if err := b.build(); err != nil || b.budget >= 0 && len(b.Parameters) <= maxBytes {

@@ -30,3 +30,12 @@ paths: {/pets: {post: %s}}`
 		quivertest.Contains(t, fmt.Sprint(e.ID, string(request.Parameters), err), wants...)
 	}
 }
+
+func TestAPathInAnotherFileIsNamed(t *testing.T) {
+	spec, err := ReadSpec([]byte("openapi: 3.0.3\npaths: {/pets: {$ref: pets.yml}}"))
+	if err != nil || len(spec.Endpoints()) != 1 {
+		t.Fatalf("the path is lost: %v", err)
+	}
+	_, err = spec.Endpoints()[0].Request(32 << 10)
+	quivertest.Contains(t, fmt.Sprint(err), "outside the spec")
+}

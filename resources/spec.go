@@ -66,6 +66,10 @@ func ReadSpec(data []byte) (*Spec, error) {
 	}
 	for _, path := range s.root.Object("paths") {
 		item := s.follow(rpc.Split(path.Value))
+		if item == nil && rpc.Split(path.Value).Get("$ref") != nil {
+			// It is listed so that an import can say why it made nothing of it.
+			s.endpoints = append(s.endpoints, Endpoint{Method: "*", Path: path.Key, spec: s})
+		}
 		for _, member := range item {
 			if slices.Contains([]string{"get", "put", "post", "delete", "patch", "head"}, member.Key) && strings.HasPrefix(path.Key, "/") {
 				operation := rpc.Split(member.Value)

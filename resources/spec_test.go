@@ -59,6 +59,7 @@ func TestAliasesCannotGrowWithoutBound(t *testing.T) {
 func FuzzReadSpec(f *testing.F) {
 	f.Add(version3)
 	f.Add(version2)
+	f.Add("openapi: 3\na: &a {get: {}}\npaths: {/p: {<<: [*a]}}")
 	f.Fuzz(func(t *testing.T, text string) {
 		spec, err := ReadSpec([]byte(text))
 		if err != nil {

@@ -8,6 +8,7 @@ func TestFrontMatterAsPeopleWriteIt(t *testing.T) {
 		"description: Ships.\nargument-hint: [env] [tag]":           {"Ships.", ""},
 		"description: >\n  Ships\n  it.\nmetadata:\n  tags: 1.0":    {"Ships it.", "1.0"},
 		"description: Ships.\nmetadata:\n  tags:\n    - a\n    - b": {"Ships.", "[a, b]"},
+		"description:\u00A0Ships.\rlicense: MIT":                    {"Ships.", ""},
 		"description: Ships.\nmetadata: none":                       {"Ships.", ""},
 	} {
 		s, ok := Parse("---\nname: deploy\n" + fields + "\n---\nShip it.")

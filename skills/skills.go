@@ -60,11 +60,13 @@ func URI(name, path string) string { return "skill://" + name + "/" + path }
 
 // Parse reads a SKILL.md. It reports false for a text without front matter that names a skill.
 func Parse(text string) (s Skill, ok bool) {
-	text = strings.ReplaceAll(strings.TrimLeft(text, "\uFEFF \t\r\n"), "\r\n", "\n")
+	text = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(strings.TrimLeft(text, "\uFEFF \t\r\n"))
 	match := frontMatter().FindStringSubmatch(text)
 	if match == nil {
 		return Skill{}, false
 	}
+	// A text copied from a web page has no-break spaces.
+	match[1] = strings.ReplaceAll(match[1], "\u00A0", " ")
 	var front struct {
 		Name, Description, License, Compatibility yaml.Node
 		Metadata                                  map[string]yaml.Node

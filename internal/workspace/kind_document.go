@@ -71,6 +71,7 @@ func (d *document) text() string {
 	}
 	var text strings.Builder
 	hidden := false
+	inline := []atom.Atom{atom.A, atom.Abbr, atom.B, atom.Code, atom.Em, atom.Font, atom.I, atom.Ins, atom.Mark, atom.Small, atom.Span, atom.Strong, atom.Sub, atom.U, atom.Wbr}
 	for tokens := html.NewTokenizer(strings.NewReader(d.Content)); ; {
 		switch kind := tokens.Next(); kind {
 		case html.ErrorToken:
@@ -84,7 +85,7 @@ func (d *document) text() string {
 			tag := atom.Lookup(name)
 			hidden = kind == html.StartTagToken && (tag == atom.Script || tag == atom.Style)
 			// An inline tag may stand in the middle of a word.
-			if !slices.Contains([]atom.Atom{atom.A, atom.B, atom.I, atom.Em, atom.Strong, atom.Span, atom.Code}, tag) {
+			if !slices.Contains(inline, tag) {
 				text.WriteByte('\n')
 			}
 		}

@@ -59,8 +59,8 @@ func Inert(text string) string {
 	// Nothing is taken out, so no new trigger can form, and only those that overlap need another pass.
 	for {
 		defused := triggers().ReplaceAllStringFunc(text, func(match string) string {
-			if strings.HasSuffix(match, "!") {
-				return strings.TrimSuffix(match, "!") + `\!`
+			if fence, ok := strings.CutSuffix(match, "!"); ok {
+				return fence + `\!`
 			}
 			return match[:1] + " " + match[1:]
 		})
