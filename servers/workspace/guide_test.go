@@ -17,7 +17,8 @@ import (
 
 func TestEveryExampleOfEverySkillRuns(t *testing.T) {
 	onBothEngines(t, func(t *testing.T, operator *quivertest.User) {
-		au, tools := serve(t, operator, "--region", "au"), map[string]bool{}
+		w := newWorld(t)
+		au, tools := serve(t, operator, w.flags()...), map[string]bool{}
 		for _, o := range workspace.Operations() {
 			tools[o.Name] = !o.NoTool
 		}
@@ -35,7 +36,7 @@ func TestEveryExampleOfEverySkillRuns(t *testing.T) {
 			m.share("tracker-key", "billing-client-secret", "model-key")
 			session := m.connect()
 			for _, example := range regexp.MustCompile("(?s)```json (\\w+)\n(.*?)```").FindAllStringSubmatch(skill.Instructions, -1) {
-				if text, failed := session.Try(example[1], example[2]); failed {
+				if text, failed := session.Try(example[1], strings.ReplaceAll(example[2], "https://api.example.com", w.URL)); failed || strings.Contains(text, `"state":"failed"`) {
 					t.Errorf("%s: %s: %s", skill.Name, example[1], text)
 				}
 			}
