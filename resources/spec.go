@@ -197,10 +197,10 @@ func (s *Spec) Title() string { return brief(s.root.Object("info").Text("title")
 // Endpoints are in the document's order.
 func (s *Spec) Endpoints() []Endpoint { return slices.Clone(s.endpoints) }
 
-// BaseURL is that of the first server, which may be relative to where the spec was fetched from.
-func (s *Spec) BaseURL(fetchedFrom string) string {
-	base := ""
-	if servers := rpc.Elements(s.root.Get("servers")); len(servers) > 0 {
+// BaseURL is that of the endpoint's first server, which may be relative to where the spec was fetched from.
+func (e Endpoint) BaseURL(fetchedFrom string) string {
+	s, base := e.spec, ""
+	if servers := slices.Concat(rpc.Elements(e.operation.Get("servers")), rpc.Elements(e.item.Get("servers")), rpc.Elements(s.root.Get("servers"))); len(servers) > 0 {
 		server := rpc.Split(servers[0])
 		base = server.Text("url")
 		for _, variable := range server.Object("variables") {

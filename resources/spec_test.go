@@ -40,7 +40,7 @@ func TestBothVersionsGiveTheirRequests(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		quivertest.Contains(t, spec.BaseURL("")+string(rpc.Encode(request)), wants...)
+		quivertest.Contains(t, spec.Endpoints()[0].BaseURL("")+string(rpc.Encode(request)), wants...)
 	}
 }
 

@@ -58,7 +58,7 @@ type Skill struct {
 // URI names a skill's file in the Skills extension.
 func URI(name, path string) string { return "skill://" + name + "/" + path }
 
-// Parse reads a SKILL.md. It reports false for a text without front matter that names a skill.
+// Parse reads a SKILL.md. It reports false for a text without front matter that names or describes a skill.
 func Parse(text string) (s Skill, ok bool) {
 	text = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(strings.TrimLeft(text, "\uFEFF \t\r\n"))
 	match := frontMatter().FindStringSubmatch(text)
@@ -78,7 +78,7 @@ func Parse(text string) (s Skill, ok bool) {
 	// A field of another shape costs only itself.
 	_ = yaml.Unmarshal([]byte(match[1]), &front)
 	s.Front = Front{Name: asText(front.Name), Description: asText(front.Description), License: asText(front.License), Compatibility: asText(front.Compatibility)}
-	if s.Name == "" {
+	if s.Name == "" && s.Description == "" {
 		return Skill{}, false
 	}
 	for key, value := range front.Metadata {

@@ -12,6 +12,7 @@ import (
 	"log"
 	"net"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -66,11 +67,11 @@ func (r region) command(args ...string) *exec.Cmd {
 }
 
 // start founds a workspace and serves it.
-func (r region) start() (ours *quivertest.Hosted, key string, err error) {
+func (r region) start(flags ...string) (ours *quivertest.Hosted, key string, err error) {
 	var founded workspace.Founding
 	out, err := r.command("workspace", "init", "bench", "--json").Output()
 	if err = errors.Join(err, json.Unmarshal(out, &founded)); err == nil {
-		ours, err = quivertest.Host(r.command("serve", "--rate", "1000000"))
+		ours, err = quivertest.Host(r.command(append([]string{"serve", "--rate", "1000000"}, flags...)...))
 	}
 	return ours, founded.Key, err
 }
@@ -100,7 +101,7 @@ func run(scratch string) error {
 		if err != nil {
 			return err
 		}
-		if err := errors.Join(calls(r), streams(r), documents(stores[engine])); err != nil {
+		if err := errors.Join(calls(r), streams(r), turns(r), documents(stores[engine])); err != nil {
 			return err
 		}
 	}
@@ -146,6 +147,50 @@ func (s *session) call(tool, arguments string) error {
 	return err
 }
 
+// burst is a step in which every client makes so many calls.
+func burst(url, key, tool, arguments string, each int) func() (time.Duration, error) {
+	return measure.Timed(func() error {
+		var group errgroup.Group
+		for range clients {
+			group.Go(func() error {
+				s, err := open(url, key)
+				for i := 0; i < each && err == nil; i++ {
+					err = s.call(tool, arguments)
+				}
+				return err
+			})
+		}
+		return group.Wait()
+	})
+}
+
+// turns measures a replica's own cost of a turn, with a model that answers at once.
+func turns(r region) error {
+	model := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "text/event-stream")
+		fmt.Fprint(w, `data: {"choices":[{"delta":{"content":"Hello."},"finish_reason":"stop"}]}`+"\n\ndata: [DONE]\n\n")
+	}))
+	defer model.Close()
+	ours, key, err := r.start("--allow-host", model.Listener.Addr().String())
+	if err != nil {
+		return err
+	}
+	defer ours.Stop() //nolint:errcheck // the figures are in
+	s, err := open(ours.URL, key)
+	if err == nil {
+		err = errors.Join(s.call("create_connection", `{"name":"m","model":"m","base_url":"`+model.URL+`"}`), s.call("create_agent", `{"name":"a","mode":"chatter","connection":"m"}`))
+	}
+	if err != nil {
+		return err
+	}
+	const each = 20
+	took, err := measure.Alternate(3, burst(ours.URL, key, "send_message", `{"agent":"a","message":"Hello"}`, each))
+	if err == nil {
+		measure.Note(r.engine+": send_message", fmt.Sprintf("%.0f turns/s", clients*each/took[0].Seconds()))
+	}
+	return err
+}
+
 func calls(r region) error {
 	ours, key, err := r.start()
 	if err != nil {
@@ -161,22 +206,7 @@ func calls(r region) error {
 	if _, _, err := ours.Post(key, "/v1/create_agent", `{"name":"helper","mode":"chatter","instructions":"`+strings.Repeat("Answer briefly. ", 30)+`"}`); err != nil {
 		return err
 	}
-	burst := func(url, tool string) func() (time.Duration, error) {
-		return measure.Timed(func() error {
-			var group errgroup.Group
-			for range clients {
-				group.Go(func() error {
-					s, err := open(url, key)
-					for i := 0; i < callsEach && err == nil; i++ {
-						err = s.call(tool, `{"id":"helper"}`)
-					}
-					return err
-				})
-			}
-			return group.Wait()
-		})
-	}
-	took, err := measure.Alternate(7, burst(ours.URL, "get_agent"), burst(bare.URL, "echo"))
+	took, err := measure.Alternate(7, burst(ours.URL, key, "get_agent", `{"id":"helper"}`, callsEach), burst(bare.URL, key, "echo", `{"id":"helper"}`, callsEach))
 	if err != nil {
 		return err
 	}

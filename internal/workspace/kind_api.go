@@ -35,8 +35,11 @@ type api struct {
 
 func apiKind() *kind {
 	return &kind{
-		name: "api", prefix: "api", writer: Editor, body: reflect.TypeFor[api](), verbs: []string{"delete", "list"},
+		name: "api", prefix: "api", writer: Editor, body: reflect.TypeFor[api](), verbs: []string{"list"},
 		about: "an OpenAPI spec that import_functions has stored.",
+		extra: func(*kind) []*Operation {
+			return []*Operation{define("delete_api", "Delete an imported API, if nothing refers to it or its functions.", Destroys, Editor, deleteAPI).idempotent()}
+		},
 	}
 }
 
@@ -75,18 +78,18 @@ func importFunctions(c *call, in importing) (out imported, err error) {
 	if err != nil {
 		return out, err
 	}
-	base := cmp.Or(in.BaseURL, spec.BaseURL(in.URL))
-	endpoints := slices.DeleteFunc(spec.Endpoints(), func(e resources.Endpoint) bool {
-		return in.Operations != nil && !slices.ContainsFunc(in.Operations, func(wanted string) bool { return wanted == e.ID || slices.Contains(e.Tags, wanted) })
-	})
-	if len(endpoints) == 0 {
-		return out, fault.New(fault.Invalid, "bad arguments: operations: the spec has none with such an id or tag")
+	endpoints, err := chosen(spec.Endpoints(), in.Operations)
+	if err != nil {
+		return out, err
+	}
+	base := func(e resources.Endpoint) string {
+		return strings.TrimSuffix(cmp.Or(in.BaseURL, e.BaseURL(in.URL)), "/")
 	}
 	out.API = in.Name
 	c.links = append(c.links, Link{resources.EndpointsURI(in.Name), in.Name + " endpoints"})
 	err = c.write(func() error {
 		// What is wrong for every function is said once.
-		trial := function{Name: "trial", Method: "GET", URL: base, Authorisation: in.Authorisation, AuthVia: in.AuthVia}
+		trial := function{Name: "trial", Method: "GET", URL: base(endpoints[0]), Authorisation: in.Authorisation, AuthVia: in.AuthVia}
 		if err := (&form{call: c, kind: kindNamed("function")}).validate(&trial); err != nil {
 			return fault.New(fault.CodeOf(err), "%s", strings.Replace(err.Error(), " url: ", " base_url: ", 1))
 		}
@@ -96,12 +99,57 @@ func importFunctions(c *call, in importing) (out imported, err error) {
 		taken := map[string]bool{}
 		for _, e := range endpoints {
 			fn := trial
-			fn.Name, fn.API, fn.URL = nameFor(in.Name, e, taken), in.Name, strings.TrimSuffix(base, "/")+e.Path
+			fn.Name, fn.API, fn.URL = nameFor(in.Name, e, taken), in.Name, base(e)+e.Path
 			if err := out.add(c, e, &fn); err != nil {
 				return err
 			}
 		}
 		return nil
+	})
+	return out, err
+}
+
+// chosen returns the endpoints with one of the ids or tags, or without any, all.
+func chosen(endpoints []resources.Endpoint, wanted []string) ([]resources.Endpoint, error) {
+	if len(endpoints) == 0 {
+		return nil, fault.New(fault.Invalid, "the spec has no operations")
+	}
+	matched := map[string]bool{}
+	endpoints = slices.DeleteFunc(endpoints, func(e resources.Endpoint) bool {
+		names := append([]string{e.ID}, e.Tags...)
+		for _, name := range names {
+			matched[name] = true
+		}
+		return len(wanted) > 0 && !slices.ContainsFunc(names, func(name string) bool { return slices.Contains(wanted, name) })
+	})
+	if unknown := slices.DeleteFunc(slices.Clone(wanted), func(name string) bool { return matched[name] }); len(unknown) > 0 {
+		return nil, fault.New(fault.Invalid, "bad arguments: operations: the spec has no id or tag %.100q", unknown[:min(len(unknown), namesShown)])
+	}
+	return endpoints, nil
+}
+
+type apiRemoval struct {
+	named
+	WithFunctions bool `json:"with_functions,omitempty" desc:"Delete its functions too, edited ones included"`
+}
+
+func deleteAPI(c *call, in apiRemoval) (out outcome, err error) {
+	err = c.write(func() error {
+		r, err := c.find(kindNamed("api"), in.ID)
+		if out.Deleted = r.ID; err != nil {
+			return err
+		} else if in.WithFunctions {
+			functions, err := c.referrers(r.ID, maxOfAKind)
+			for _, fn := range functions {
+				if err == nil {
+					err = c.remove(kindNamed("function"), record{ID: fn.ID, Name: fn.Name})
+				}
+			}
+			if err != nil {
+				return err
+			}
+		}
+		return c.remove(kindNamed("api"), r)
 	})
 	return out, err
 }

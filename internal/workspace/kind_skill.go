@@ -40,7 +40,7 @@ func (s *skill) text() string { return s.Description + "\n" + s.Instructions }
 func (s *skill) check(f *form) {
 	// People paste a whole SKILL.md.
 	if pasted, ok := skills.Parse(s.Instructions); ok {
-		if pasted.Name != s.Name {
+		if pasted.Name != "" && pasted.Name != s.Name {
 			f.flag("instructions", "its front matter names the skill %.64q: make that match name, or leave the front matter out", pasted.Name)
 		}
 		s.Instructions, s.License, s.Compatibility = pasted.Instructions, cmp.Or(s.License, pasted.License), cmp.Or(s.Compatibility, pasted.Compatibility)

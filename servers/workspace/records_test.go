@@ -159,6 +159,23 @@ func TestASpecIsImportedFromAnAllowedHostOnly(t *testing.T) {
 	})
 }
 
+func TestAnImportKeepsEachOperationsServerAndCanBeUndone(t *testing.T) {
+	onBothEngines(t, func(t *testing.T, operator *quivertest.User) {
+		m := team(t, operator)
+		spec := `"spec":"openapi: 3.0.0\nservers: [{url: 'https://api.example.com'}]\npaths: {/a: {get: {operationId: a}, post: {operationId: b, servers: [{url: 'https://uploads.example.com'}]}}}"`
+		m.refused(400, "import_functions", `{"name":"x","operations":["a","typo"],`+spec+`}`, "typo")
+		m.do("import_functions", `{"name":"x",%s}`, spec)
+		quivertest.Contains(t, m.do("list_functions", "{}"), "https://api.example.com/a", "https://uploads.example.com/a")
+		m.do("create_agent", `{"name":"user","mode":"chatter","functions":["x_b"]}`)
+		m.refused(409, "delete_api", `{"id":"x","with_functions":true}`, `agent "user"`)
+		m.do("get_function", `{"id":"x_a"}`)
+		m.do("delete_agent", `{"id":"user"}`)
+		m.refused(409, "delete_api", `{"id":"x"}`, "x_a")
+		m.do("delete_api", `{"id":"x","with_functions":true}`)
+		quivertest.Contains(t, m.do("list_functions", "{}")+m.do("list_apis", "{}"), `!"name"`)
+	})
+}
+
 func TestSecretsAndKeysAreStoredUnreadably(t *testing.T) {
 	onBothEngines(t, func(t *testing.T, operator *quivertest.User) {
 		m := team(t, operator)
