@@ -25,7 +25,9 @@ var (
 	assignment     = pattern(`([A-Za-z][\w.-]*)\\?["']?\s*[=:]\s*\\?["']?(?i:(?:bearer|basic|token) +)?([^\s"'&;,=:\\]*)|(?:^|\s)(--[\w-]+)\s+([^\s-]\S*)`)
 	randomRun      = pattern(`[A-Za-z0-9+]{24,}|\b[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}\b`)
 	plainSetting   = pattern(`^(?i:true|false|yes|no|on|off|none|null|[01]|(bearer|basic|token)?\W*)$`)
-	localPath      = pattern(`^(~|\.{0,2})/[\w .@~-]+(/[\w .@~-]*)*$|^[A-Za-z]:\\`)
+	// As mysql takes one. A word (-pretty) or ports (-p8080:80) are not.
+	gluedPassword = pattern(`^-p(?:[^\s=]*[A-Z!#$%&*?@^]|[^\s=]*[a-z][^\s=/]*\d|\d+[a-z])\S*$`)
+	localPath     = pattern(`^(~|\.{0,2})/[\w .@~-]+(/[\w .@~-]*)*$|^[A-Za-z]:\\`)
 )
 
 // SecretName reports whether a variable, header, flag or parameter is named like a secret.
@@ -45,7 +47,7 @@ func LooksSecret(name, text string) bool {
 	case localPath().MatchString(text):
 		// Base64 and passwords can start with a slash too.
 		return SecretName(name) && (isRandom(text) || !strings.ContainsAny(text[1:], `/\.`))
-	case SecretName(name), issuedToken().MatchString(text), login().MatchString(text), assignsSecret(text):
+	case SecretName(name), issuedToken().MatchString(text), login().MatchString(text), gluedPassword().MatchString(text), assignsSecret(text):
 		return true
 	}
 	// The hash that pins an image or a commit is public.
