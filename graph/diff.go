@@ -124,7 +124,7 @@ func (x *Index) eachTouched(file string, h hunk, yield func(Symbol)) {
 func (x *Index) addRemoved(ctx context.Context, diff *Diff, file string) {
 	committed, _ := x.Tree.Git(ctx, "cat-file", "blob", "HEAD:./"+file)
 	family, _ := familyOf(file)
-	for _, d := range Definitions(file, worktree.Decode(committed)) {
+	for _, d := range Definitions(file, worktree.Text(committed)) {
 		qualified := facts.Join(d.Container, d.Name)
 		remains := slices.ContainsFunc(x.view.Named(d.Name), func(l index.Listed) bool {
 			return x.view.Path(l.Handle) == file && x.listed(l).Qualified() == qualified

@@ -152,7 +152,7 @@ func TestAnOddFileCostsAtMostItself(t *testing.T) {
 	_, _, _ = os.Symlink(outside, p.path("link.py")), os.Symlink(".", p.path("loop")), syscall.Mkfifo(p.path("pipe.py"), 0o644)
 
 	p.expect(p.ask("callers", "target"), "3 callers", "crlf.py:4 crlf", "latin.py:4 latin", "broken.py:4 broken")
-	p.expect(p.ask("expand", "latin")+p.ask("search", "Kept"), "# café", "broken.go:2")
+	p.expect(p.ask("expand", "latin")+p.ask("search", "Kept"), "# caf\ufffd", "broken.go:2")
 	p.expect(p.Run("index", "--only", "graph"), "skipped 1 vendored folder, 1 binary file, 2 symbolic links; could not parse 3 files, such as doubling.go")
 }
 

@@ -82,7 +82,7 @@ func (o *outerRules) dependOn(file string) {
 func (o *outerRules) include(file, base string) {
 	o.dependOn(file)
 	if data, err := os.ReadFile(file); err == nil {
-		o.rules = parseRules(string(Decode(data)), base, o.rules)
+		o.rules = parseRules(string(Text(data)), base, o.rules)
 	}
 }
 

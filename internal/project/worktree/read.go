@@ -11,7 +11,6 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 	"golang.org/x/sys/unix"
-	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -59,16 +58,20 @@ func (t *Tree) Read(path string) (File, []byte) {
 	if reason != kept {
 		return File{Path: path}, nil
 	}
-	return File{Path: path, Hash: contentHash(data)}, Decode(data)
+	return File{Path: path, Hash: contentHash(data)}, Text(data)
 }
 
-// Decode returns UTF-8, UTF-16 with a BOM, or Latin-1 as UTF-8 with \n line ends. It may return data itself.
+// Decode is Text for a file that may be written back, where a Latin-1 letter must not be lost.
 func Decode(data []byte) []byte {
 	if !utf8.Valid(data) {
 		data, _, _ = transform.Bytes(unicode.BOMOverride(charmap.Windows1252.NewDecoder()), data)
-	} else if bytes.HasPrefix(data, []byte("\ufeff")) {
-		data, _, _ = transform.Bytes(unicode.BOMOverride(encoding.Nop.NewDecoder()), data)
 	}
+	return Text(data)
+}
+
+// Text returns UTF-8, or UTF-16 with a BOM, as UTF-8 with \n line ends. A byte that is neither costs only itself.
+func Text(data []byte) []byte {
+	data, _, _ = transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), data)
 	if bytes.IndexByte(data, '\r') < 0 {
 		return data
 	}

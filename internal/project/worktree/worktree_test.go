@@ -178,6 +178,12 @@ func TestDecodesTextAsEditorsSaveIt(t *testing.T) {
 	}
 }
 
+func TestAStrayByteCostsOnlyItself(t *testing.T) {
+	if got := string(Text([]byte("naïve() # caf\xe9\r\n"))); got != "naïve() # caf\ufffd\n" {
+		t.Errorf("got %q", got)
+	}
+}
+
 func TestAShelfKeepsOnlyTheLatestGenerationAndRefusesADamagedOne(t *testing.T) {
 	shelf := newSandbox(t).open("").Shelf("test-1")
 	unlock, err := shelf.Lock(t.Context())
