@@ -100,33 +100,18 @@ func (x *Index) commandFor(test Symbol) (command, string) {
 	case "script":
 		return x.scriptCommand(test)
 	case "jvm":
-		if dir, build, _ := x.nearestFile(file, "pom.xml", "build.gradle", "build.gradle.kts"); build == "pom.xml" {
-			nested := facts.Join(test.Space, strings.ReplaceAll(strings.TrimPrefix(class, test.Space+"."), ".", "$"))
-			return command{"mvn -f " + quote(path.Join(dir, build)) + " test", "-Dtest=", ",", ""}, strings.TrimSuffix(nested+"#"+name, "#")
-		} else if _, wrapper, _ := x.nearestFile("x", "gradlew"); wrapper != "" {
-			return command{head: "./gradlew -p " + quote(dir) + " test"}, "--tests=" + facts.Join(class, name)
-		} else {
-			return command{head: "gradle -p " + quote(dir) + " test"}, "--tests=" + facts.Join(class, name)
-		}
+		return x.jvmCommand(file, nestedName(test.Space, class, "$"), name)
 	case "c#":
-		return command{"dotnet test --filter", "", "|", ""}, "FullyQualifiedName~" + facts.Join(class, name)
+		return command{"dotnet test --filter", "", "|", ""}, "FullyQualifiedName~" + facts.Join(nestedName(test.Space, class, "+"), name)
 	case "rust":
-		dir, _, manifest := x.nearestFile(file, "Cargo.toml")
-		head := "cargo test"
-		if crate, _ := syntax.ReadManifests(map[string]string{path.Join(dir, "Cargo.toml"): manifest}).CrateOf(file); dir != "." && crate != "" {
-			head += " -p " + quote(crate)
-		}
-		if test.Kind == facts.Source {
-			return command{head: head}, ""
-		}
-		return command{head: head + " --"}, strings.ReplaceAll(test.Qualified(), ".", "::")
+		return x.rustCommand(test)
 	case "ruby":
 		if strings.HasSuffix(file, "_spec.rb") {
 			return command{head: "bundle exec rspec"}, test.Place()
 		} else if head := "ruby -Ilib -Itest " + quote("./"+file); !isOne {
 			return command{head: head}, ""
 		} else {
-			return command{head + " -n", "/", "|", "/"}, titlePattern(name, `\W+`, ".+")
+			return command{head + " -n", "/(", "|", ")$/"}, titlePattern(name, `(#\{[^}]*\}|\W)+`, ".+")
 		}
 	case "php":
 		if head := "vendor/bin/phpunit " + quote("./"+file); isOne {
@@ -136,9 +121,90 @@ func (x *Index) commandFor(test Symbol) (command, string) {
 		}
 	}
 	if test.Kind == facts.Test {
-		return command{"TEST_BINARY", "--gtest_filter=", ":", ""}, "*" + test.Qualified() + "*"
+		return command{"TEST_BINARY", "--gtest_filter=", ":", ""}, x.googleTestPattern(test)
 	}
 	return command{"ctest -R", "", "|", ""}, cmp.Or(name, facts.LastName(class))
+}
+
+// nestedName is a class as its runtime names it, with a separator of its own before a nested one.
+func nestedName(space, class, separator string) string {
+	return facts.Join(space, strings.ReplaceAll(strings.TrimPrefix(class, space+"."), ".", separator))
+}
+
+// googleTestPattern leaves room for the values or types that a test's name gains when it runs.
+func (x *Index) googleTestPattern(test Symbol) string {
+	switch source := strings.Join(x.Source(test), "\n"); {
+	case hasWord(source, "TEST_P"):
+		return "*" + test.Qualified() + "/*"
+	case hasWord(source, "TYPED_TEST"):
+		return test.Container + "/*." + test.Name
+	}
+	return test.Qualified()
+}
+
+func (x *Index) jvmCommand(file, class, name string) (command, string) {
+	dir, build, _ := x.nearestFile(file, "pom.xml", "build.gradle", "build.gradle.kts")
+	if build != "pom.xml" {
+		runner := "gradle"
+		if _, wrapper, _ := x.nearestFile("x", "gradlew"); wrapper != "" {
+			runner = "./gradlew"
+		}
+		return command{head: runner + " -p " + quote(dir) + " test"}, "--tests=" + facts.Join(class, name)
+	}
+	below := func(outer, inner string) string { return strings.TrimPrefix(inner, outer+"/") }
+	top := dir
+	for top != "." {
+		parent, _, pom := x.nearestFile(top, build)
+		if !strings.Contains(pom, "<module>"+below(parent, top)+"</module>") {
+			break
+		}
+		top = parent
+	}
+	head := "mvn -f " + quote(path.Join(top, build)) + " test"
+	if top != dir {
+		// Built alone, a module would be tested against its siblings as they were last installed.
+		head += " -pl " + quote(below(top, dir)) + " -am -Dsurefire.failIfNoSpecifiedTests=false"
+	}
+	return command{head, "-Dtest=", ",", ""}, strings.TrimSuffix(class+"#"+name, "#")
+}
+
+func (x *Index) rustCommand(test Symbol) (command, string) {
+	file := test.File.Path
+	dir, _, manifest := x.nearestFile(file, "Cargo.toml")
+	head := "cargo test"
+	if crate, _ := syntax.ReadManifests(map[string]string{path.Join(dir, "Cargo.toml"): manifest}).CrateOf(file); dir != "." && crate != "" {
+		head += " -p " + quote(crate)
+	}
+	if test.Kind == facts.Source {
+		return command{head: head}, ""
+	}
+	name := strings.ReplaceAll(test.Qualified(), ".", "::")
+	if module, ok := x.rustModule(file); ok {
+		// Not with --exact: macros such as rstest add their cases to the name.
+		name = module + name
+	}
+	return command{head: head + " --"}, name
+}
+
+// rustModule returns what stands before the names of a file, such as "a::b::", if mod items lead to it from a crate's root.
+func (x *Index) rustModule(file string) (string, bool) {
+	dir, name := path.Dir(file), strings.TrimSuffix(path.Base(file), ".rs")
+	switch name {
+	case "lib", "main":
+		return "", true
+	case "mod":
+		dir, name = path.Dir(dir), path.Base(dir)
+	}
+	for _, parent := range []string{path.Join(dir, "mod.rs"), dir + ".rs", path.Join(dir, "lib.rs"), path.Join(dir, "main.rs")} {
+		if _, ok := x.Snapshot.Find(parent); !ok || parent == file {
+			continue
+		}
+		if _, text := x.Tree.Read(parent); strings.Contains(string(text), "mod "+name+";") {
+			outer, ok := x.rustModule(parent)
+			return outer + name + "::", ok
+		}
+	}
+	return "", false
 }
 
 func (x *Index) goCommand(test Symbol, name string) (command, string) {

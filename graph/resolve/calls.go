@@ -44,7 +44,8 @@ func (r *Resolver) result(f *facts.File, callee *value, call *facts.Expr) *value
 		switch s := v.symbol(); {
 		case s.Kind.IsType() || call.Op == facts.New && s.Kind == facts.Function:
 			return r.instantiate(v).with(func(made *value) { made.isExact = f.Exprs[call.Of].Op != facts.SelfType && s.Kind != facts.Interface })
-		case s.Kind == facts.Constant && v.parent().symbol().Kind == facts.Enum, s.Kind.IsValue() && r.table(f).BareCalls && s.Kind == facts.Field:
+		case s.Kind == facts.Constant && v.parent().symbol().Kind == facts.Enum, s.Kind == facts.Field && (r.table(f).BareCalls || v.File.Language == "java"):
+			// In Java, only a record's field can be called.
 			return r.read(v)
 		case s.Kind.IsValue() || s.Is(facts.Getter):
 			return r.result(f, r.read(v), call)

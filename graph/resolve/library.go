@@ -16,6 +16,10 @@ const (
 	sameMethods = " iter iter_mut into_iter iterator stream filter slice sort sorted reverse rev values concat copy clone cloned as_ref as_mut as_deref" +
 		" lock read write take map_err ok ok_or toList Where ToList ToArray findFirst begin "
 	visitMethods = " forEach for_each each map flatMap filter find findIndex some every any all anyMatch sort then and_then ifPresent Select Where Any All ForEach First "
+	// scopeFunctions are those of every value in Kotlin and Ruby. They pass it to a function, and all but let return it.
+	scopeFunctions = " let also apply takeIf takeUnless tap "
+	// derivedConstructors are what Rust derives for a type and Java gives to an enum.
+	derivedConstructors = " default from valueOf "
 	// commonMethods are too often the library's for a call on an unknown receiver to be guessed at.
 	commonMethods = elementMethods + sameMethods + visitMethods + " add append push insert set put has contains delete clear keys items entries update extend join split" +
 		" replace trim strip format size length len count index indexOf includes test match exec toString to_s to_string equals hashCode close call apply bind" +
@@ -41,10 +45,17 @@ func (r *Resolver) outsideMember(from *facts.File, v *value, name string, want w
 	return &value{form: outside, name: name, element: v.element, isContainer: v.isContainer, isKeyed: v.isKeyed && !strings.EqualFold(name, "values")}
 }
 
+// isScopeFunction reports whether an outside member's element is its receiver.
+func (v *value) isScopeFunction() bool {
+	return v.element != nil && !v.isContainer && isOneOf(scopeFunctions, v.name)
+}
+
 // outsideResult is what calling an outside member gives.
 func outsideResult(method *value) *value {
 	switch {
-	case isOneOf(elementMethods, method.name) && method.element != nil:
+	case method.name == "let":
+		return nothing
+	case method.isScopeFunction(), isOneOf(elementMethods, method.name) && method.element != nil:
 		return method.element
 	case isOneOf(elementMethods, method.name) && method.isContainer:
 		return nothing
@@ -61,7 +72,7 @@ func outsideParameter(v *value, position uint32) *value {
 	case v.element == nil || position > 0:
 	case v.name == visitor:
 		return v.element
-	case isOneOf(visitMethods, v.name):
+	case isOneOf(visitMethods, v.name), v.isScopeFunction():
 		return &value{form: outside, name: visitor, element: v.element}
 	}
 	return nothing

@@ -111,7 +111,11 @@ func (r *Resolver) declaredMember(from *facts.File, v *value, name string, want 
 		return v
 	case isOneOf(sameMethods, name) && !t.Dynamic:
 		return &value{form: outside, name: "unwrap", element: v}
-	case t.Dynamic && !result.open && !v.isExact && v.form == instance:
+	case v.form == symbol && s.Kind.IsType() && isOneOf(derivedConstructors, name) && (t.Name == "rust" || t.Family == "jvm" && !result.open):
+		return &value{form: outside, name: "unwrap", element: r.instantiate(v)}
+	case v.form == instance && isOneOf(scopeFunctions, name) && (from.Language == "kotlin" || from.Language == "ruby" && name == "tap"):
+		return &value{form: outside, name: name, element: v}
+	case (t.Dynamic || r.table(from).SmartCasts) && !result.open && !v.isExact && v.form == instance:
 		// A subclass or a mixin may have it.
 		return nothing
 	}

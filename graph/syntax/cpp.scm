@@ -25,9 +25,16 @@
 
 (call_expression function: [(template_function name: (_) @_f arguments: (template_argument_list . (_) @type))
   (qualified_identifier name: (template_function name: (_) @_f arguments: (template_argument_list . (_) @type)))]
-  (#any-of? @_f "static_cast" "dynamic_cast" "reinterpret_cast" "const_cast" "make_unique" "make_shared")) @cast
+  (#any-of? @_f "static_cast" "dynamic_cast" "reinterpret_cast" "const_cast")) @cast
+(call_expression function: [(template_function name: (_) @_f arguments: (template_argument_list . (_) @of))
+  (qualified_identifier name: (template_function name: (_) @_f arguments: (template_argument_list . (_) @of)))]
+  (#any-of? @_f "make_unique" "make_shared")) @call.new
 (new_expression type: (_) @of) @call.new
 (declaration type: (_) @of declarator: (init_declarator value: (argument_list)) @call.new)
+(declaration type: (_) @of declarator: (init_declarator declarator: (identifier) value: (initializer_list)) @call.new)
+(init_declarator declarator: (identifier) value: (initializer_list (_) @arg))
+(compound_literal_expression type: (_) @of) @call.new
+(compound_literal_expression value: (initializer_list (_) @arg))
 (this) @self
 (null) @literal.null
 [(qualified_identifier) (template_function)] @ref

@@ -40,6 +40,8 @@ type Language struct {
 	Dynamic bool
 	// HiddenReceivers says that a block may run with another self, so a bare name may be anyone's method.
 	HiddenReceivers bool
+	// SmartCasts says that a test of its type gives a value the members of a subclass.
+	SmartCasts bool
 	// BareCalls says that naming a method calls it.
 	BareCalls bool
 	// Constructor is the name of constructors, if it is not their class's.

@@ -125,6 +125,22 @@ func TestFindsTheTestsOfEachFramework(t *testing.T) {
 	quivertest.Golden(t, "testdata/frameworks.transcript", transcript.String())
 }
 
+func TestACommandNamesATestAsItsRunnerDoes(t *testing.T) {
+	p := newProject(t)
+	p.write("A.cs", "namespace N;\nclass Outer {\n static void Cs() {}\n class Inner {\n  [Fact]\n  void Calls() { Cs(); }\n }\n}\n")
+	p.expect(p.ask("tests", "Cs"), "~N.Outer+Inner.Calls")
+	p.write("pom.xml", "<modules><module>app</module></modules>")
+	p.write("app/pom.xml", "<project/>")
+	p.write("app/ATest.java", "package p;\nclass ATest {\n static void jvm() {}\n class Inner {\n  @Test\n  void calls() { jvm(); }\n }\n}\n")
+	p.expect(p.ask("tests", "jvm"), "mvn -f pom.xml test -pl app -am", "p.ATest$Inner#calls")
+	p.write("a_test.cc", "void cc() {}\nTEST(A, Plain) { cc(); }\nTEST_P(A, Valued) { cc(); }\nTYPED_TEST(A, Typed) { cc(); }\n")
+	p.expect(p.ask("tests", "cc"), "=A.Plain:*A.Valued/*:A/*.Typed")
+	p.write("src/lib.rs", "mod a;\n")
+	p.write("src/a/mod.rs", "pub mod b;\n")
+	p.write("src/a/b.rs", "fn rs() {}\n#[test]\nfn works() { rs(); }\n")
+	p.expect(p.ask("tests", "rs"), " a::b::works")
+}
+
 func TestACommonNameOnAnUnknownReceiverIsCountedAndNotGuessed(t *testing.T) {
 	p := newProject(t)
 	p.write("a.py", "class Store:\n    def get(self): pass\n\ndef user(thing):\n    thing.get()\n")
