@@ -7,6 +7,7 @@ import (
 	"crypto/cipher"
 	"crypto/sha256"
 	"fmt"
+	"net"
 	"slices"
 	"strings"
 	"sync"
@@ -45,7 +46,7 @@ func (s *Service) Relay(ctx context.Context) *Relay {
 		return nil
 	}
 	r := &Relay{service: s, joined: map[string]*mailbox{}}
-	listener := pq.NewListener(s.postgresURL, 100*time.Millisecond, 2*time.Second, nil)
+	listener := pq.NewDialListener(dialer{new(net.Conn)}, s.postgresURL, 100*time.Millisecond, 2*time.Second, nil)
 	context.AfterFunc(ctx, func() { _ = listener.Close() })
 	// This waits for the connection. Should it fail, the sweep still delivers.
 	go listener.Listen(relayChannel) //nolint:errcheck // see above
