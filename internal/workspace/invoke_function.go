@@ -62,6 +62,13 @@ func (fn *function) call(c *call, from caller, arguments json.RawMessage) (reply
 	if fn.AuthVia == "agent" && from.agent != fn.RestrictedTo || fn.AuthVia == "skill" && !slices.Contains(from.skills, fn.RestrictedTo) {
 		return reply{}, fault.New(fault.Denied, "%s can be used only in a run of the %s %s", fn.Name, fn.AuthVia, fn.RestrictedTo)
 	}
+	// Models often send an object as a string.
+	if inner, err := rpc.Clean([]byte(rpc.Text(arguments))); err == nil {
+		arguments = inner
+	}
+	if arguments != nil && arguments[0] != '{' {
+		return reply{}, fault.New(fault.Invalid, "bad arguments: arguments: give one JSON object of the function's parameters")
+	}
 	var given rpc.Object
 	for _, member := range rpc.Split(arguments) {
 		given = given.With(member.Key, member.Value)
@@ -132,14 +139,16 @@ func (fn *function) request(arguments rpc.Object) (*http.Request, error) {
 		switch name, value := argument.Key, argument.Value; fn.place(name) {
 		case "path":
 			// A server may decode %2F before it resolves the dots.
-			if text := plain(value); text == "" || slices.ContainsFunc(strings.FieldsFunc(text, func(r rune) bool { return r == '/' || r == '\\' }), func(part string) bool { return part == "." || part == ".." }) {
-				return nil, fault.New(fault.Invalid, "bad arguments: %s: a part of a path cannot be empty, . or ..", name)
+			if text := plain(value); text == "" || string(value) == "null" || slices.ContainsFunc(strings.FieldsFunc(text, func(r rune) bool { return r == '/' || r == '\\' }), func(part string) bool { return part == "." || part == ".." }) {
+				return nil, fault.New(fault.Invalid, "bad arguments: %s: a part of a path cannot be empty, null, . or ..", name)
 			}
 			address = strings.ReplaceAll(address, "{"+name+"}", url.PathEscape(plain(value)))
 		case "query":
 			addPairs(query, name, value)
 		case "header":
-			if header.Set(name, plain(value)); !httpguts.ValidHeaderFieldValue(plain(value)) {
+			if string(value) == "null" {
+				continue
+			} else if header.Set(name, plain(value)); !httpguts.ValidHeaderFieldValue(plain(value)) {
 				return nil, fault.New(fault.Invalid, "bad arguments: %s: a header cannot hold a line break or a control character", name)
 			}
 		case "whole_body":

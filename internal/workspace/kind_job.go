@@ -129,7 +129,7 @@ func (fn *function) checkArguments(arguments json.RawMessage) error {
 	properties := rpc.Split(fn.Parameters).Object("properties")
 	for _, member := range rpc.Split(arguments) {
 		if properties.Get(member.Key) == nil {
-			problems = append(problems, fmt.Sprintf("%.60s: the function has no such parameter", member.Key))
+			problems = append(problems, fmt.Sprintf("%.60s: the function has no such parameter; get_function lists them", member.Key))
 		}
 	}
 	return schema.Refusal(problems)

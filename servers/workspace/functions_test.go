@@ -31,6 +31,12 @@ func TestAFunctionsArgumentsStayValuesAndItsSecretIsMasked(t *testing.T) {
 			t.Errorf("the API heard %q", w.log("api"))
 		}
 
+		// Arguments that are not an object must not become a call without any.
+		for _, bad := range []string{`[1]`, `"n=1"`, `5`} {
+			m.refused(400, "call_function", `{"id":"look","arguments":`+bad+`}`, "one JSON object")
+		}
+		quivertest.Contains(t, m.do("call_function", `{"id":"look","arguments":%q}`, `{"n":1}`), "/api/look?n=1")
+
 		basic := base64.StdEncoding.EncodeToString([]byte("ann:" + secretValue))
 		for i, c := range [][2]string{{`"type":"basic","username":"ann"`, "Basic " + basic}, {`"type":"apikey","header":"X-Key"`, "key=" + secretValue}, {`"type":"apikey","query":"k"`, "/api/me?k=" + secretValue}} {
 			m.do("create_authorisation", `{"name":"a%d","origin":%q,"secret":"key",%s}`, i, w.URL, c[0])
