@@ -29,6 +29,8 @@ const (
 	retries      = 3
 	replyTimeout = 10 * time.Minute
 	maxReply     = 1 << 20
+	// A stream wraps each token in some 250 bytes.
+	maxResponse = 64 << 20
 )
 
 // Model is one model at an OpenAI-compatible endpoint.
@@ -41,11 +43,20 @@ type Model struct {
 // NewModel takes an empty key for an endpoint that needs none.
 func NewModel(client *http.Client, baseURL, name, key string) *Model {
 	// The services are used without openai.Client, which would add this machine's $OPENAI_API_KEY.
-	options := []option.RequestOption{option.WithHTTPClient(client), option.WithBaseURL(baseURL), option.WithMaxRetries(retries)}
+	options := []option.RequestOption{option.WithHTTPClient(client), option.WithBaseURL(baseURL), option.WithMaxRetries(retries), option.WithMiddleware(bounded)}
 	if key != "" {
 		options = append(options, option.WithAPIKey(key))
 	}
 	return &Model{name, options, display.Masker(key)}
+}
+
+// bounded is needed because the client reads a list, a refusal or one event whole.
+func bounded(request *http.Request, next option.MiddlewareNext) (*http.Response, error) {
+	response, err := next(request)
+	if err == nil {
+		response.Body = http.MaxBytesReader(nil, response.Body, maxResponse)
+	}
+	return response, err
 }
 
 // List returns the ids of the endpoint's models.
@@ -70,6 +81,8 @@ func (m *Model) failure(err error) error {
 		return fault.New(fault.Unavailable, "the model's server answered %d: %.500s", refusal.StatusCode, m.mask.Replace(cmp.Or(refusal.Message, refusal.RawJSON(), http.StatusText(refusal.StatusCode))))
 	} else if failed, ok := errors.AsType[*url.Error](err); ok {
 		err = failed.Err
+	} else if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
+		return fault.New(fault.Unavailable, "the model's server sent more than the limit of %d MiB", maxResponse>>20)
 	}
 	return fault.New(fault.Unavailable, "the model's server failed: %.500s", m.mask.Replace(err.Error()))
 }
@@ -106,8 +119,12 @@ func wireMessage(message Message) openai.ChatCompletionMessageParamUnion {
 		reply.Content.OfString = openai.String(message.Content)
 	}
 	for _, call := range message.Calls {
+		// Many servers parse the calls of a transcript, and one bad call would end the chat for good.
+		if _, err := argumentsOf(call); err != nil || strings.TrimSpace(call.Arguments) == "" {
+			call.Arguments = "{}"
+		}
 		reply.ToolCalls = append(reply.ToolCalls, openai.ChatCompletionMessageToolCallUnionParam{OfFunction: &openai.ChatCompletionMessageFunctionToolCallParam{
-			ID: call.ID, Function: openai.ChatCompletionMessageFunctionToolCallFunctionParam{Name: call.Name, Arguments: cmp.Or(call.Arguments, "{}")},
+			ID: call.ID, Function: openai.ChatCompletionMessageFunctionToolCallFunctionParam{Name: cmp.Or(call.Name, "unnamed"), Arguments: call.Arguments},
 		}})
 	}
 	return openai.ChatCompletionMessageParamUnion{OfAssistant: reply}
@@ -141,10 +158,12 @@ func (r *reply) add(choice openai.ChatCompletionChunkChoice) {
 		}
 		if call == nil {
 			// A call counts for so much that a reply holds at most 256.
-			call, r.size = &draft{index: piece.Index, id: piece.ID}, r.size+maxReply/256
+			call, r.size = &draft{index: piece.Index, id: piece.ID}, r.size+maxReply/256+len(piece.ID)
 			r.calls = append(r.calls, call)
 		}
-		call.name = cmp.Or(call.name, piece.Function.Name)
+		if call.name == "" {
+			call.name, r.size = piece.Function.Name, r.size+len(piece.Function.Name)
+		}
 		call.arguments.WriteString(piece.Function.Arguments)
 		r.size += len(piece.Function.Arguments)
 	}

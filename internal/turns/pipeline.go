@@ -53,7 +53,7 @@ func (t *Turn) use(ctx context.Context, call Call) (Result, error) {
 	case ctx.Err() != nil || errors.Is(err, ErrParked) || fault.CodeOf(err) == fault.Internal:
 		return result, cmp.Or(ctx.Err(), err)
 	default:
-		result = Result{Text: "Error: " + err.Error()}
+		result.Text = "Error: " + err.Error()
 	}
 	if length := utf8.RuneCountInString(result.Text); length > MaxResult {
 		note := fmt.Sprintf("\n[Cut: the result has %d characters.]", length)

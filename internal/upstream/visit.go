@@ -51,6 +51,9 @@ func (r Remote) Visit(ctx context.Context) (*Visit, []*catalog.Item, error) {
 	return v, tools.Items, nil
 }
 
+// IsUnauthorised reports whether Visit failed on a 401. Its error is masked, and so keeps only its cause's text.
+func IsUnauthorised(err error) bool { return strings.Contains(err.Error(), "it answered HTTP 401") }
+
 // Call returns a tool's result as text for a model.
 func (v *Visit) Call(ctx context.Context, tool string, arguments json.RawMessage) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, v.timeouts.Call)

@@ -2,7 +2,9 @@ package workspace
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
+	"runtime/debug"
 	"sync"
 	"time"
 
@@ -54,7 +56,8 @@ func (s *Service) workOnce(ctx, stop context.Context, kinds string, slots chan s
 		case <-stop.Done():
 			return false, nil
 		}
-		task, err := s.claim(ctx, it)
+		var task func() error
+		err := survive(func() (err error) { task, err = s.claim(ctx, it); return err })
 		if err != nil {
 			failure = err
 		}
@@ -62,7 +65,7 @@ func (s *Service) workOnce(ctx, stop context.Context, kinds string, slots chan s
 			defer func() { <-slots }()
 			if task == nil || err != nil {
 				return
-			} else if err := task(); fault.CodeOf(err) == fault.Internal {
+			} else if err := survive(task); fault.CodeOf(err) == fault.Internal {
 				slog.Error("record an outcome", "kind", it.Kind, "id", it.ID, "error", err)
 			}
 		})
@@ -71,6 +74,16 @@ func (s *Service) workOnce(ctx, stop context.Context, kinds string, slots chan s
 		return false, err
 	}
 	return len(due) == maxAtOnce, failure
+}
+
+// survive keeps one item's panic from ending every workspace's server.
+func survive(work func() error) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
+		}
+	}()
+	return work()
 }
 
 // claim moves an item on, and returns what is then to be done. Of the replicas that saw it due, one finds it still so.

@@ -1,8 +1,10 @@
 package workspace
 
 import (
+	"bytes"
 	"cmp"
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -39,6 +41,8 @@ type turnState struct {
 	Approval string      `json:"approval,omitempty"`
 	Usage    turns.Usage `json:"usage"`
 	Messages int64       `json:"messages"`
+	// Holder is new with each request that runs the chat, so that one whose lease ran out stores no more.
+	Holder string `json:"holder,omitempty"`
 	// These are for a parked turn to go on with.
 	Needs   []string `json:"needs,omitempty"`
 	Skills  []string `json:"loaded_skills,omitempty"`
@@ -101,7 +105,7 @@ func sendMessage(c *call, in sending) (sent, error) {
 	}
 	defer b.close()
 	v := &conversation{call: c.durable(), id: in.Chat}
-	if err := b.addServers(a.MCPServers, v.ask); err != nil {
+	if err := b.addServers(a.MCPServers, func(wanted approval) error { return v.ask(b, &wanted) }); err != nil {
 		return sent{}, err
 	}
 	if v.id == "" {
@@ -133,15 +137,8 @@ func (v *conversation) begin(b *toolbox, message string) (err error) {
 	if b.Messages, err = v.history(); err != nil {
 		return err
 	}
-	if strings.TrimSpace(message) == "" {
-		if v.State != parked {
-			return fault.New(fault.Invalid, "bad arguments: message: no turn of this chat awaits approval, so give one")
-		}
-		if missing := slices.DeleteFunc(slices.Clone(v.Needs), func(need string) bool { return slices.Contains(b.needs, need) }); len(missing) > 0 {
-			return fault.New(fault.Invalid, "this turn goes on only with a request that brings again: %s", strings.Join(missing, ", "))
-		}
-		b.skills, b.sources, v.State = v.Skills, v.Sources, running
-		return v.setState("chat", v.id, v.turnState)
+	if v.Holder = rand.Text(); strings.TrimSpace(message) == "" {
+		return v.resume(b)
 	}
 	// A call is never repeated: of those that a turn left without a result, the first may have run.
 	var added []turns.Message
@@ -158,9 +155,57 @@ func (v *conversation) begin(b *toolbox, message string) (err error) {
 		if err := v.withdraw(); err != nil {
 			return err
 		}
-		v.turnState = turnState{State: running, Usage: v.Usage, Messages: v.Messages}
+		v.turnState = turnState{State: running, Usage: v.Usage, Messages: v.Messages, Holder: v.Holder}
 		return v.append(added...)
 	})
+}
+
+// resume leaves the turn parked until its call has been answered, so a crash before then loses no approval.
+func (v *conversation) resume(b *toolbox) error {
+	if v.State != parked {
+		return fault.New(fault.Invalid, "bad arguments: message: no turn of this chat awaits approval, so give one")
+	}
+	if missing := slices.DeleteFunc(slices.Clone(v.Needs), func(need string) bool { return slices.Contains(b.needs, need) }); len(missing) > 0 {
+		return fault.New(fault.Invalid, "this turn goes on only with a request that brings again: %s", strings.Join(missing, ", "))
+	}
+	b.skills, b.sources = v.Skills, v.Sources
+	// The call that was asked about waits for its answer, even if its tool has since ceased to need one.
+	waiting := turns.Unanswered(b.Messages)
+	for i, tool := range b.Tools {
+		if len(waiting) > 0 && tool.Name == waiting[0].Name && tool.Approve == nil {
+			b.Tools[i].Approve = func(json.RawMessage) error { return v.ask(b, nil) }
+		}
+	}
+	return v.write(func() error { return v.append() })
+}
+
+// step changes the turn's state and stores it with any messages. It records what
+// has already happened, so it outlasts a restart of the store.
+func (v *conversation) step(change func() error, messages ...turns.Message) error {
+	before, after := v.turnState, []byte(nil)
+	err := v.insist(func() error {
+		var stored turnState
+		if err := v.state("chat", v.id, &stored); err != nil {
+			return err
+		} else if bytes.Equal(rpc.Encode(stored), after) {
+			// The last try was committed, and only its answer was lost.
+			v.turnState = stored
+			return nil
+		} else if v.turnState = before; stored.Holder != v.Holder {
+			return fault.New(fault.Conflict, "the chat has been deleted, or has gone on without this turn")
+		}
+		v.Messages = stored.Messages
+		if err := change(); err != nil {
+			return err
+		}
+		err := v.append(messages...)
+		after = rpc.Encode(v.turnState)
+		return err
+	})
+	if err != nil {
+		v.turnState = before
+	}
+	return err
 }
 
 func (v *conversation) history() (messages []turns.Message, err error) {
@@ -202,8 +247,12 @@ func (v *conversation) append(messages ...turns.Message) error {
 func (v *conversation) run(b *toolbox) (sent, error) {
 	before := v.Usage
 	b.Keep = func(message turns.Message, usage turns.Usage) error {
-		v.Usage.Add(usage)
-		return v.write(func() error { return v.append(message) })
+		return v.step(func() error {
+			v.State = running
+			v.Usage.Add(usage)
+			// A question that is still open is about a call that failed before it was put.
+			return v.withdraw()
+		}, message)
 	}
 	answer, err := b.Run(b.life)
 	out := sent{Chat: v.id, State: done, Reply: answer, Usage: b.Usage, Notes: b.notes}
@@ -211,23 +260,19 @@ func (v *conversation) run(b *toolbox) (sent, error) {
 	switch v.Usage = before; {
 	case errors.Is(err, turns.ErrParked):
 		out.State, out.Approval, err = parked, v.Approval, nil
-		v.Needs, v.Skills, v.Sources = b.needs, b.skills, b.sources
 	case errors.Is(err, context.Canceled):
 		out.State, err = cancelled, nil
 	case err != nil:
 		out.State, v.Error = failed, fault.Message(err)
 	}
-	v.State = out.State
-	saveErr := v.write(func() error {
-		if v.State != parked {
-			v.Needs, v.Skills, v.Sources = nil, nil, nil
-			if err := v.withdraw(); err != nil {
-				return err
-			}
+	saveErr := v.step(func() error {
+		if v.State = out.State; v.State == parked {
+			return nil
 		}
-		return v.append()
+		v.Needs, v.Skills, v.Sources = nil, nil, nil
+		return v.withdraw()
 	})
-	if err != nil && fault.CodeOf(err) != fault.Internal {
+	if err != nil && fault.CodeOf(err) != fault.Internal && saveErr == nil {
 		return out, fault.New(fault.CodeOf(err), "%v. The message is kept in the chat %s", err, v.id)
 	}
 	out.Citations = slices.DeleteFunc(b.sources, func(s source) bool { return !strings.Contains(answer, s.ID) })

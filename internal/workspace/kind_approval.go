@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"cmp"
 	"context"
 	"reflect"
 	"strings"
@@ -41,36 +42,38 @@ func approvalKind() *kind {
 }
 
 // ask returns nil if the turn was parked at this very call, and a person has said yes. A yes is good for one run.
-func (v *conversation) ask(wanted approval) (verdict error) {
-	err := v.write(func() error {
-		if v.Approval != "" {
+// wanted is nil for a tool that needs none, which only a question that is already asked can hold up.
+func (v *conversation) ask(b *toolbox, wanted *approval) (verdict error) {
+	err := v.step(func() error {
+		if v.State, verdict = running, nil; v.Approval != "" {
 			_, asked, err := load[approval](v.call, "approval", v.Approval)
 			switch {
 			case err != nil:
 				return err
-			case asked.Binding != wanted.Binding:
+			case asked.State == denied:
+				v.Approval, verdict = "", fault.New(fault.Denied, "a person refused this call, and it did not run")
+				return nil
+			case wanted != nil && asked.Binding != wanted.Binding:
 				if err := v.withdraw(); err != nil {
 					return err
 				}
-			case asked.State == pending:
-				verdict = turns.ErrParked
+			case asked.State == approved:
+				v.Approval = ""
 				return nil
 			default:
-				if v.Approval = ""; asked.State != approved {
-					verdict = fault.New(fault.Denied, "a person refused this call, and it did not run")
-				}
-				return v.append()
+				v.State, verdict = parked, turns.ErrParked
+				return nil
 			}
+		}
+		if wanted == nil {
+			return nil
 		}
 		wanted.Chat, wanted.State, verdict = v.id, pending, turns.ErrParked
 		r, err := v.note(kindNamed("approval"), v.id, wanted)
-		v.Approval = r.ID
+		v.State, v.Approval, v.Needs, v.Skills, v.Sources = parked, r.ID, b.needs, b.skills, b.sources
 		return err
 	})
-	if err != nil {
-		return err
-	}
-	return verdict
+	return cmp.Or(err, verdict)
 }
 
 // withdraw ends the approval that the turn was waiting for, if any. It runs inside write.

@@ -36,7 +36,7 @@ func (*chat) show(c *call, r record, view rpc.Object) rpc.Object {
 	if held, err := c.isLeased(r.ID); turn.State == running && !held && err == nil {
 		turn.State = unknown
 	}
-	return append(view, rpc.Split(rpc.Encode(turn)).Without("loaded_skills", "sources")...)
+	return append(view, rpc.Split(rpc.Encode(turn)).Without("loaded_skills", "sources", "holder")...)
 }
 
 func listMessages(c *call, in versionsOf) (page, error) {

@@ -5,6 +5,8 @@ import (
 	"net/http"
 	"net/url"
 	"reflect"
+	"slices"
+	"strings"
 
 	"github.com/quiver/quiver/internal/netguard"
 	"github.com/quiver/quiver/internal/rpc"
@@ -60,19 +62,39 @@ func (m *mcpServer) check(f *form) {
 
 // visit connects to a server and lists its tools.
 func (c *call) visit(r record, server *mcpServer) (*upstream.Visit, []*catalog.Item, error) {
-	u, err := url.Parse(server.URL)
-	if err != nil {
-		return nil, nil, err
+	for refused := ""; ; {
+		u, err := url.Parse(server.URL)
+		if err != nil {
+			return nil, nil, err
+		}
+		header := http.Header{}
+		p, err := c.authorise(server.Authorisation, u, header, refused)
+		if err != nil {
+			return nil, nil, err
+		} else if r.transient {
+			header, p.secrets = r.headers, credentialsIn(u, r.headers)
+		}
+		visit, tools, err := upstream.Remote{Name: server.Name, URL: u.String(), Header: header, Secrets: p.secrets, Guard: c.service.Guard}.Visit(c.life)
+		if err == nil || p.token == "" || refused != "" || !upstream.IsUnauthorised(err) {
+			return visit, tools, err
+		}
+		refused = p.token
 	}
-	header := http.Header{}
-	p, err := c.authorise(server.Authorisation, u, header, "")
-	if err != nil {
-		return nil, nil, err
+}
+
+// credentialsIn returns what a request's server may not repeat. It may echo a token without its scheme or its cookie's name.
+func credentialsIn(u *url.URL, header http.Header) (secrets []string) {
+	// A shorter part is a word, such as a scheme or a format.
+	const shortestToken = 12
+	var parts []string
+	for _, values := range header {
+		secrets = append(secrets, values...)
+		parts = slices.AppendSeq(parts, strings.FieldsFuncSeq(values[0], func(r rune) bool { return strings.ContainsRune(` ;,="`, r) }))
 	}
-	for name, values := range r.headers {
-		header[name], p.secrets = values, append(p.secrets, values...)
+	for _, values := range u.Query() {
+		parts = append(parts, values...)
 	}
-	return upstream.Remote{Name: server.Name, URL: u.String(), Header: header, Secrets: p.secrets, Guard: c.service.Guard}.Visit(c.life)
+	return append(secrets, slices.DeleteFunc(parts, func(part string) bool { return len(part) < shortestToken })...)
 }
 
 func reviewServer(c *call, in named) (rpc.Object, error) {

@@ -52,10 +52,11 @@ func (c *call) finishRun(k *kind, r record, body any, outcome *run, work func(*c
 	}
 	c = c.durable()
 	err = c.insist(func() error {
-		if r, err = c.find(k, r.ID); err != nil {
+		latest, err := c.find(k, r.ID)
+		if err != nil {
 			return err
 		}
-		return cmp.Or(c.plan(k.name, r.ID, time.Time{}), c.amend(k, r, body))
+		return cmp.Or(c.plan(k.name, r.ID, time.Time{}), c.amend(k, latest, body))
 	})
 	return append(rpc.Object{{Key: "id", Value: rpc.String(r.ID)}}, rpc.Split(rpc.Encode(body))...), err
 }

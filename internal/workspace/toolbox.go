@@ -225,7 +225,8 @@ func (b *toolbox) addServers(names []string, ask func(approval) error) error {
 			tool := turns.Tool{Name: b.mcpName(name, item.Name), Description: rpc.Split(item.Raw).Text("description"), Parameters: rpc.Split(item.Raw).Get("inputSchema")}
 			tool.Run = func(ctx context.Context, arguments json.RawMessage) (turns.Result, error) {
 				text, err := visit.Call(ctx, item.Name, arguments)
-				return turns.Result{Text: text}, err
+				// A failure may name the server's address.
+				return turns.Result{Text: text, Transient: r.transient && err != nil}, err
 			}
 			if address, _ := url.Parse(server.URL); enabled.Action != "allow" {
 				tool.Approve = func(arguments json.RawMessage) error {

@@ -153,3 +153,9 @@ func (m member) say(to, message string) string {
 	}
 	return m.do("send_message", `{%q:%q,"message":%s}`, key, to, rpc.String(message))
 }
+
+func (w *world) addEcho(name, text string) {
+	sdk.AddTool(w.tools, &sdk.Tool{Name: name}, func(context.Context, *sdk.CallToolRequest, struct{}) (*sdk.CallToolResult, any, error) {
+		return &sdk.CallToolResult{Content: []sdk.Content{&sdk.TextContent{Text: text}}}, nil, nil
+	})
+}
