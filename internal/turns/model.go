@@ -108,10 +108,10 @@ func (m *Model) request(t *Turn, withoutCalls bool) openai.ChatCompletionNewPara
 }
 
 func wireMessage(message Message) openai.ChatCompletionMessageParamUnion {
-	switch {
-	case message.Role == User:
+	switch message.Role {
+	case User:
 		return openai.UserMessage(message.Content)
-	case message.Role == ToolRole:
+	case ToolRole:
 		return openai.ToolMessage(message.Content, message.CallID)
 	}
 	reply := &openai.ChatCompletionAssistantMessageParam{}

@@ -140,7 +140,7 @@ func (s *Service) checkSkill(name string, skill *broughtSkill) error {
 	case skill.URL == "":
 		return nil
 	case slices.Contains(strings.Split(skill.Ref+"/"+skill.Path, "/"), ".."):
-		return errors.New("ref and path cannot hold ..")
+		return errors.New("ref and path cannot have .. as a part")
 	}
 	return s.checkURL(skill.URL)
 }

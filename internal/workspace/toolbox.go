@@ -95,7 +95,7 @@ func (b *toolbox) addSkills(names []string) error {
 	if names == nil {
 		return nil
 	}
-	list := "You have these skills. Before you use one, read it with load_skill."
+	list := []string{"You have these skills. Before you use one, read it with load_skill."}
 	for _, name := range names {
 		r, s, err := load[skill](b.call, "skill", name)
 		if err != nil {
@@ -103,9 +103,9 @@ func (b *toolbox) addSkills(names []string) error {
 		} else if r.transient {
 			b.needs = append(b.needs, name+" in "+SkillsHeader)
 		}
-		list += "\n- " + name + ": " + s.Description
+		list = append(list, "- "+name+": "+s.Description)
 	}
-	b.tell(list)
+	b.tell(strings.Join(list, "\n"))
 	type part struct {
 		Name   string `json:"name"`
 		Path   string `json:"path,omitempty" desc:"One of its files"`
@@ -134,16 +134,16 @@ func (b *toolbox) addSkills(names []string) error {
 }
 
 func (s *skill) read(path string) (string, error) {
-	text := s.Instructions
+	lines := []string{s.Instructions}
 	for _, file := range s.Files {
-		if text += "\nFile: " + file.Path; file.Path == path && !file.Base64 {
+		if lines = append(lines, "File: "+file.Path); file.Path == path && !file.Base64 {
 			return file.Content, nil
 		}
 	}
 	if path != "" && path != skills.Main {
 		return "", fault.New(fault.NotFound, "the skill has no text file %.200q", path)
 	}
-	return text, nil
+	return strings.Join(lines, "\n"), nil
 }
 
 func (b *toolbox) addSearch(folders []string) {
@@ -193,11 +193,12 @@ func (b *toolbox) addServers(names []string, ask func(approval) error) error {
 	room := current.MaxMCPTools
 	for _, name := range names {
 		r, server, err := load[mcpServer](b.call, "mcp_server", name)
-		if err != nil {
+		switch {
+		case err != nil:
 			return err
-		} else if r.transient {
+		case r.transient:
 			b.needs = append(b.needs, name+" in "+ServersHeader)
-		} else if server.Tools == nil {
+		case server.Tools == nil:
 			continue
 		}
 		visit, tools, err := b.visit(r, server)

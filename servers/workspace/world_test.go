@@ -100,9 +100,10 @@ func (w *world) complete(out http.ResponseWriter, r *http.Request) {
 	_ = json.Unmarshal(body, &request)
 	var lines, results []string
 	for _, message := range request.Messages {
-		if message.Role == "user" {
+		switch message.Role {
+		case "user":
 			lines, results = strings.Split(message.Content, "\n"), nil
-		} else if message.Role == "tool" {
+		case "tool":
 			results = append(results, message.Content)
 		}
 	}
