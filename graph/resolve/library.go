@@ -12,10 +12,16 @@ const (
 	containers = " list dict set map array deque "
 	// elementMethods return an element, sameMethods the container, and visitMethods pass an element to a function.
 	elementMethods = " get at pop shift find first last next peek poll remove front back top unwrap expect unwrap_or_default unwrap_or_else borrow borrow_mut" +
-		" orElse orElseThrow getOrDefault single First Last Single FirstOrDefault firstOrNull Dequeue Pop Peek setdefault value "
+		" orElse orElseThrow getOrDefault single First Last Single FirstOrDefault firstOrNull Dequeue Pop Peek setdefault value" +
+		" get_mut first_mut last_mut findLast computeIfAbsent "
 	sameMethods = " iter iter_mut into_iter iterator stream filter slice sort sorted reverse rev values concat copy clone cloned as_ref as_mut as_deref" +
-		" lock read write take map_err ok ok_or toList Where ToList ToArray findFirst begin "
+		" lock read write take map_err ok ok_or toList Where ToList ToArray findFirst begin OrderBy OrderByDescending "
 	visitMethods = " forEach for_each each map flatMap filter find findIndex some every any all anyMatch sort then and_then ifPresent Select Where Any All ForEach First "
+	// elementProperties hold the element of a wrapper, such as a Lazy or a Ref.
+	elementProperties = " Value Result value current "
+	// passingFunctions return what they were given or asked for, which may be the project's.
+	passingFunctions = " requireNonNull checkNotNull requireNotNull mock spy getBean cast copy deepcopy next max min choice" +
+		" structuredClone assign freeze inject useMemo useContext GetService GetRequiredService "
 	// scopeFunctions are those of every value in Kotlin and Ruby. They pass it to a function, and all but let return it.
 	scopeFunctions = " let also apply takeIf takeUnless tap "
 	// derivedConstructors are what Rust derives for a type and Java gives to an enum.
@@ -42,6 +48,9 @@ func (r *Resolver) outsideMember(from *facts.File, v *value, name string, want w
 			return extension
 		}
 	}
+	if want != wantCallee && v.element != nil && isOneOf(elementProperties, name) {
+		return v.element
+	}
 	return &value{form: outside, name: name, element: v.element, isContainer: v.isContainer, isKeyed: v.isKeyed && !strings.EqualFold(name, "values")}
 }
 
@@ -57,10 +66,13 @@ func outsideResult(method *value) *value {
 		return nothing
 	case method.isScopeFunction(), isOneOf(elementMethods, method.name) && method.element != nil:
 		return method.element
-	case isOneOf(elementMethods, method.name) && method.isContainer:
+	case isOneOf(elementMethods, method.name) && method.isContainer, method.element == nil && isOneOf(passingFunctions, facts.LastName(method.name)):
 		return nothing
 	case isOneOf(sameMethods, method.name):
 		return &value{form: outside, element: method.element, isContainer: method.isContainer, isKeyed: method.isKeyed}
+	case method.element != nil && method.element.form == instance:
+		// Any other method of what holds the project's values may return one.
+		return nothing
 	}
 	return &value{form: outside, isContainer: isOneOf(containers, strings.ToLower(method.name))}
 }

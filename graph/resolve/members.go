@@ -2,6 +2,7 @@ package resolve
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/quiver/quiver/graph/facts"
 	"github.com/quiver/quiver/graph/syntax"
@@ -109,7 +110,8 @@ func (r *Resolver) declaredMember(from *facts.File, v *value, name string, want 
 		return r.member(from, r.read(&value{form: symbol, Decl: v.Decl}), name, want)
 	case s.Kind.IsCallable() && (name == "call" || name == "apply"):
 		return v
-	case isOneOf(sameMethods, name) && !t.Dynamic:
+	case isOneOf(sameMethods, name) && !t.Dynamic, t.Name == "rust" && (name == "expect" || strings.HasPrefix(name, "unwrap")):
+		// The element that a container gives stands for its Option too.
 		return &value{form: outside, name: "unwrap", element: v}
 	case v.form == symbol && s.Kind.IsType() && isOneOf(derivedConstructors, name) && (t.Name == "rust" || t.Family == "jvm" && !result.open):
 		return &value{form: outside, name: "unwrap", element: r.instantiate(v)}

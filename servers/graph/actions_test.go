@@ -141,6 +141,14 @@ func TestACommandNamesATestAsItsRunnerDoes(t *testing.T) {
 	p.expect(p.ask("tests", "rs"), " a::b::works")
 }
 
+func TestAValueThatPassesThroughALibraryKeepsItsCallers(t *testing.T) {
+	p := newProject(t)
+	p.write("a.py", "from typing import cast\nclass W:\n    def work(self): pass\ndef by_cast(x): cast(W, x).work()\ndef on_text(): str(1).work()\n")
+	p.expect(p.ask("callers", "W.work"), "1 caller", "by_cast [guess]")
+	p.write("a.cs", "class V { public void Work() {} }\nclass A {\n void Held(Lazy<V> l) { l.Value.Work(); }\n void Picked(List<V> l) { l.ElementAt(1).Work(); }\n}\n")
+	p.expect(p.ask("callers", "V.Work"), "A.Held\n", "A.Picked [guess]")
+}
+
 func TestACommonNameOnAnUnknownReceiverIsCountedAndNotGuessed(t *testing.T) {
 	p := newProject(t)
 	p.write("a.py", "class Store:\n    def get(self): pass\n\ndef user(thing):\n    thing.get()\n")
