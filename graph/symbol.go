@@ -228,7 +228,7 @@ func (x *Index) References(s Symbol) int { return x.view.References(s.ID) }
 
 // Source returns the lines of a symbol from Start to End.
 func (x *Index) Source(s Symbol) (lines []string) {
-	_, text := x.Tree.Read(s.File.Path)
+	_, text := x.Tree.ReadSource(s.File.Path)
 	number := uint32(0)
 	for line := range bytes.Lines(text) {
 		if number++; number > s.End {

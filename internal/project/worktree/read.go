@@ -53,12 +53,17 @@ func (s Skipped) String() string {
 // index should remember the File that it returns, which is newer than the
 // Snapshot's if there was an edit in between. A file that has gone since, or
 // is now skipped, has no text and the Hash 0.
-func (t *Tree) Read(path string) (File, []byte) {
+func (t *Tree) Read(path string) (File, []byte) { return t.read(path, Decode) }
+
+// ReadSource is Read for code, which is never written back.
+func (t *Tree) ReadSource(path string) (File, []byte) { return t.read(path, Text) }
+
+func (t *Tree) read(path string, decode func([]byte) []byte) (File, []byte) {
 	data, reason := load(t.abs(path), nil)
 	if reason != kept {
 		return File{Path: path}, nil
 	}
-	return File{Path: path, Hash: contentHash(data)}, Text(data)
+	return File{Path: path, Hash: contentHash(data)}, decode(data)
 }
 
 // Decode is Text for a file that may be written back, where a Latin-1 letter must not be lost.
