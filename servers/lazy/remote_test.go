@@ -45,7 +45,9 @@ func newRemote(t *testing.T, state remoteState) *remote {
 	r.offer("read", "Reads.", `{"type":"object","properties":{"a":{},"b":{}},"required":[]}`)
 	r.offer("wipe", "Wipes.", `{"type":"object"}`)
 	r.forgetSessions()
-	r.Server = httptest.NewServer(http.HandlerFunc(r.serve))
+	// Its handler reads r.URL, so it starts only once that is set.
+	r.Server = httptest.NewUnstartedServer(http.HandlerFunc(r.serve))
+	r.Start()
 	t.Cleanup(func() {
 		r.CloseClientConnections()
 		r.Close()
