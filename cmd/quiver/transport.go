@@ -88,6 +88,7 @@ func (f *transportFlags) register(flags *pflag.FlagSet) {
 }
 
 func (f *transportFlags) serve(ctx context.Context, a *app, handler host.Handler) error {
+	unmapStartUp()
 	endpoint := host.NewEndpoint(ctx, handler)
 	defer endpoint.Close()
 	path, serve := "/mcp", endpoint.ServeStreamable

@@ -94,7 +94,7 @@ func (e *Endpoint) Mount(mux *http.ServeMux) {
 	spec := sync.OnceValue(workspace.OpenAPI)
 	mux.HandleFunc("GET /v1/openapi.json", func(w http.ResponseWriter, _ *http.Request) { writeJSON(w, http.StatusOK, spec()) })
 	e.mountSignIn(mux)
-	mux.Handle("GET /metrics", e.metrics.handler())
+	mux.HandleFunc("GET /metrics", e.metrics.serve)
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, r *http.Request) {
 		ctx, cancel := context.WithTimeout(r.Context(), 2*time.Second)
 		defer cancel()
@@ -228,7 +228,7 @@ func (e *Endpoint) refuseSize(w http.ResponseWriter, r *http.Request) {
 
 // refuse is for a request that reaches no operation, and so is in no workspace's log.
 func (e *Endpoint) refuse(w http.ResponseWriter, r *http.Request, status int, code, message string) {
-	e.metrics.refusals.WithLabelValues(code).Inc()
+	e.metrics.refused(code)
 	e.metrics.logged.Do(func() { slog.Warn("refused a request", "reason", code, "route", r.Pattern, "from", r.RemoteAddr) })
 	writeError(w, status, code, message)
 }
