@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"syscall"
@@ -20,6 +21,9 @@ import (
 type cost struct{ seconds, peak, size float64 }
 
 func (b *bench) cost(index string, argv ...string) (cost, error) {
+	// On Linux a child's peak starts at its parent's, so ours is first brought down.
+	debug.FreeOSMemory()
+	_ = os.WriteFile("/proc/self/clear_refs", []byte("5"), 0o600)
 	cmd := b.command(argv...)
 	if output, err := cmd.CombinedOutput(); err != nil {
 		return cost{}, fmt.Errorf("%s: %w\n%s", argv[0], err, output)

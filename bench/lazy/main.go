@@ -127,30 +127,7 @@ func timings(binary, scratch string) error {
 	if _, err := small.start(small.lazy(), idle)(); err != nil {
 		return err
 	}
-	if err := idleCopy(small); err != nil {
-		return err
-	}
 	return roundTrips(small, servers["everything"])
-}
-
-// idleCopy measures a copy of the binary: the kernel maps more of one that the linker has just written.
-func idleCopy(u user) error {
-	argv := u.lazy()
-	program, err := os.ReadFile(argv[0])
-	if argv[0] += ".copy"; err == nil {
-		err = os.WriteFile(argv[0], program, 0o700) //nolint:gosec // it is run next
-	}
-	if err != nil {
-		return err
-	}
-	defer os.Remove(argv[0])
-	_, err = u.start(argv, func(w *quivertest.Wire, _ []byte) error {
-		time.Sleep(2 * time.Second)
-		mib, _, err := measure.Tree(w.Cmd.Process.Pid)
-		measure.Note("idle memory, of a copy of the binary", fmt.Sprintf("%.1f MiB", mib))
-		return err
-	})()
-	return err
 }
 
 func idle(w *quivertest.Wire, tools []byte) error {
