@@ -14,58 +14,38 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/openai/openai-go/v3"
-	"github.com/openai/openai-go/v3/option"
-	"github.com/openai/openai-go/v3/packages/param"
-	"github.com/openai/openai-go/v3/shared"
-
 	"github.com/quiver/quiver/internal/display"
 	"github.com/quiver/quiver/internal/fault"
-	"github.com/quiver/quiver/internal/rpc"
 )
 
 const (
-	// The client retries a 429, a 5xx or a failed connection, and heeds Retry-After.
-	retries      = 3
 	replyTimeout = 10 * time.Minute
 	maxReply     = 1 << 20
-	// A stream wraps each token in some 250 bytes.
-	maxResponse = 64 << 20
 )
 
 // Model is one model at an OpenAI-compatible endpoint.
 type Model struct {
-	name    string
-	options []option.RequestOption
-	mask    *strings.Replacer
+	endpoint
+	name string
+	mask *strings.Replacer
 }
 
 // NewModel takes an empty key for an endpoint that needs none.
 func NewModel(client *http.Client, baseURL, name, key string) *Model {
-	// The services are used without openai.Client, which would add this machine's $OPENAI_API_KEY.
-	options := []option.RequestOption{option.WithHTTPClient(client), option.WithBaseURL(baseURL), option.WithMaxRetries(retries), option.WithMiddleware(bounded)}
-	if key != "" {
-		options = append(options, option.WithAPIKey(key))
-	}
-	return &Model{name, options, display.Masker(key)}
-}
-
-// bounded is needed because the client reads a list, a refusal or one event whole.
-func bounded(request *http.Request, next option.MiddlewareNext) (*http.Response, error) {
-	response, err := next(request)
-	if err == nil {
-		response.Body = http.MaxBytesReader(nil, response.Body, maxResponse)
-	}
-	return response, err
+	return &Model{endpoint{client, baseURL, key}, name, display.Masker(key)}
 }
 
 // List returns the ids of the endpoint's models.
 func (m *Model) List(ctx context.Context) ([]string, error) {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	service := openai.NewModelService(m.options...)
-	page, err := service.List(ctx)
+	body, err := m.send(ctx, http.MethodGet, "models", nil)
 	if err != nil {
+		return nil, m.failure(err)
+	}
+	defer body.Close()
+	var page struct{ Data []struct{ ID string } }
+	if err := json.NewDecoder(body).Decode(&page); err != nil {
 		return nil, m.failure(err)
 	}
 	ids := []string{}
@@ -77,8 +57,8 @@ func (m *Model) List(ctx context.Context) ([]string, error) {
 }
 
 func (m *Model) failure(err error) error {
-	if refusal, ok := errors.AsType[*openai.Error](err); ok {
-		return fault.New(fault.Unavailable, "the model's server answered %d: %.500s", refusal.StatusCode, m.mask.Replace(cmp.Or(refusal.Message, refusal.RawJSON(), http.StatusText(refusal.StatusCode))))
+	if refused, ok := errors.AsType[*refusal](err); ok {
+		return fault.New(fault.Unavailable, "the model's server answered %d: %.500s", refused.status, m.mask.Replace(refused.Error()))
 	} else if failed, ok := errors.AsType[*url.Error](err); ok {
 		err = failed.Err
 	} else if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
@@ -87,47 +67,38 @@ func (m *Model) failure(err error) error {
 	return fault.New(fault.Unavailable, "the model's server failed: %.500s", m.mask.Replace(err.Error()))
 }
 
-func (m *Model) request(t *Turn, withoutCalls bool) openai.ChatCompletionNewParams {
-	request := openai.ChatCompletionNewParams{Model: m.name, StreamOptions: openai.ChatCompletionStreamOptionsParam{IncludeUsage: openai.Bool(true)}}
+func (m *Model) request(t *Turn, withoutCalls bool) chatRequest {
+	request := chatRequest{Model: m.name, Stream: true}
+	request.StreamOptions.IncludeUsage = true
 	if t.System != "" {
-		request.Messages = append(request.Messages, openai.SystemMessage(t.System))
+		request.Messages = append(request.Messages, chatMessage{Role: "system", Content: &t.System})
 	}
 	for _, message := range t.Messages {
 		request.Messages = append(request.Messages, wireMessage(message))
 	}
 	for _, tool := range t.Tools {
-		// A schema goes as its own bytes: a map would reorder it and round its numbers.
-		function := rpc.Object{{Key: "name", Value: rpc.String(tool.Name)}, {Key: "description", Value: rpc.String(tool.Description)}}
-		function = function.With("parameters", json.RawMessage(cmp.Or(string(tool.Parameters), `{"type":"object","properties":{}}`)))
-		request.Tools = append(request.Tools, openai.ChatCompletionFunctionTool(param.Override[shared.FunctionDefinitionParam](function.JSON())))
+		schema := json.RawMessage(cmp.Or(string(tool.Parameters), `{"type":"object","properties":{}}`))
+		request.Tools = append(request.Tools, chatTool{"function", toolFunction{tool.Name, tool.Description, schema}})
 	}
 	if withoutCalls && t.Tools != nil {
-		request.ToolChoice.OfAuto = openai.String("none")
+		request.ToolChoice = "none"
 	}
 	return request
 }
 
-func wireMessage(message Message) openai.ChatCompletionMessageParamUnion {
-	switch message.Role {
-	case User:
-		return openai.UserMessage(message.Content)
-	case ToolRole:
-		return openai.ToolMessage(message.Content, message.CallID)
-	}
-	reply := &openai.ChatCompletionAssistantMessageParam{}
+func wireMessage(message Message) chatMessage {
+	wire := chatMessage{Role: message.Role, ToolCallID: message.CallID}
 	if message.Content != "" || message.Calls == nil {
-		reply.Content.OfString = openai.String(message.Content)
+		wire.Content = &message.Content
 	}
 	for _, call := range message.Calls {
 		// Many servers parse the calls of a transcript, and one bad call would end the chat for good.
 		if _, err := argumentsOf(call); err != nil || strings.TrimSpace(call.Arguments) == "" {
 			call.Arguments = "{}"
 		}
-		reply.ToolCalls = append(reply.ToolCalls, openai.ChatCompletionMessageToolCallUnionParam{OfFunction: &openai.ChatCompletionMessageFunctionToolCallParam{
-			ID: call.ID, Function: openai.ChatCompletionMessageFunctionToolCallFunctionParam{Name: cmp.Or(call.Name, "unnamed"), Arguments: call.Arguments},
-		}})
+		wire.ToolCalls = append(wire.ToolCalls, toolCall{call.ID, "function", calledFunction{cmp.Or(call.Name, "unnamed"), call.Arguments}})
 	}
-	return openai.ChatCompletionMessageParamUnion{OfAssistant: reply}
+	return wire
 }
 
 // reply puts a stream's pieces together.
@@ -145,7 +116,7 @@ type draft struct {
 	arguments strings.Builder
 }
 
-func (r *reply) add(choice openai.ChatCompletionChunkChoice) {
+func (r *reply) add(choice choice) {
 	r.text.WriteString(choice.Delta.Content + choice.Delta.Refusal)
 	r.size, r.finished = r.size+len(choice.Delta.Content)+len(choice.Delta.Refusal), cmp.Or(choice.FinishReason, r.finished)
 	for _, piece := range choice.Delta.ToolCalls {
@@ -184,17 +155,13 @@ func (r *reply) untold() string {
 func (m *Model) complete(outer context.Context, t *Turn, withoutCalls bool) (message Message, usage Usage, err error) {
 	ctx, cancel := context.WithTimeout(outer, replyTimeout)
 	defer cancel()
-	service := openai.NewChatCompletionService(m.options...)
-	stream := service.NewStreaming(ctx, m.request(t, withoutCalls))
-	defer stream.Close()
 	var r reply
 	tell := func(text string) {
 		if text != "" {
 			t.Progress(m.mask.Replace(text))
 		}
 	}
-	for r.size <= maxReply && stream.Next() {
-		chunk := stream.Current()
+	err = m.stream(ctx, m.request(t, withoutCalls), func(chunk chunk) bool {
 		if chunk.Usage.PromptTokens+chunk.Usage.CompletionTokens > 0 {
 			usage = Usage{chunk.Usage.PromptTokens, chunk.Usage.CompletionTokens}
 		}
@@ -202,12 +169,13 @@ func (m *Model) complete(outer context.Context, t *Turn, withoutCalls bool) (mes
 			r.add(chunk.Choices[0])
 			tell(r.untold())
 		}
-	}
+		return r.size <= maxReply
+	})
 	switch {
 	case outer.Err() != nil:
 		return message, usage, outer.Err()
-	case stream.Err() != nil:
-		return message, usage, m.failure(stream.Err())
+	case err != nil:
+		return message, usage, m.failure(err)
 	case r.size > maxReply:
 		return message, usage, fault.New(fault.Unavailable, "the model's reply is past the limit of %d MiB", maxReply>>20)
 	case r.finished == "":

@@ -46,7 +46,7 @@ func openSSE(ctx context.Context, c *conn) (transport, error) {
 	go func() {
 		defer stop()
 		for {
-			name, data, err := readEvent(events, limit)
+			name, data, err := rpc.ReadEvent(events, limit)
 			if err != nil {
 				reason := errors.New("its event stream ended")
 				if errors.Is(err, rpc.ErrTooLarge) {
@@ -66,7 +66,7 @@ func openSSE(ctx context.Context, c *conn) (transport, error) {
 
 func readEndpoint(events *bufio.Reader, base *url.URL, limit int) (*url.URL, error) {
 	for {
-		name, data, err := readEvent(events, limit)
+		name, data, err := rpc.ReadEvent(events, limit)
 		if err != nil {
 			return nil, errors.New("it is not an SSE server: its stream named no endpoint")
 		}
@@ -79,29 +79,6 @@ func readEndpoint(events *bufio.Reader, base *url.URL, limit int) (*url.URL, err
 		}
 		return endpoint, nil
 	}
-}
-
-// readEvent returns the next server-sent event that has data.
-func readEvent(events *bufio.Reader, limit int) (name string, data []byte, err error) {
-	for len(data) <= limit {
-		line, err := rpc.ReadLine(events, limit)
-		if err != nil {
-			return "", nil, err
-		}
-		line = bytes.TrimRight(line, "\r\n")
-		field, value, _ := bytes.Cut(line, []byte(":"))
-		switch value = bytes.TrimPrefix(value, []byte(" ")); {
-		case len(line) == 0 && data != nil:
-			return name, data, nil
-		case len(line) == 0:
-			name = ""
-		case string(field) == "event":
-			name = string(value)
-		case string(field) == "data":
-			data = append(append(data, value...), '\n')
-		}
-	}
-	return "", nil, rpc.ErrTooLarge
 }
 
 // post sends a message whose answer, if any, comes on another stream.

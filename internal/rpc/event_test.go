@@ -1,4 +1,4 @@
-package upstream
+package rpc
 
 import (
 	"bufio"
@@ -12,7 +12,7 @@ func FuzzEventsKeepTheirDataWhateverComesBefore(f *testing.F) {
 		data = strings.ReplaceAll(data, "\r", "")
 		stream := noise + "\n\nevent:last\r\ndata: " + strings.ReplaceAll(data, "\n", "\r\ndata: ") + "\r\n\r\n"
 		events, lastName, lastData := bufio.NewReader(strings.NewReader(stream)), "", ""
-		for name, got, err := readEvent(events, len(stream)); err == nil; name, got, err = readEvent(events, len(stream)) {
+		for name, got, err := ReadEvent(events, len(stream)); err == nil; name, got, err = ReadEvent(events, len(stream)) {
 			lastName, lastData = name, string(got)
 		}
 		if lastName != "last" || lastData != data+"\n" {
