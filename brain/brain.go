@@ -51,6 +51,9 @@ func (l *Library) Of(ctx context.Context, p project.Project) (*Brain, error) {
 	defer l.mu.Unlock()
 	key := [2]string{id, p.Root}
 	if l.brains[key] == nil {
+		if _, err := p.Enter(ctx, l.home); err != nil {
+			return nil, err
+		}
 		l.brains[key] = &Brain{root: p.Root, project: &wiki{home: l.home, state: l.home.Path("projects", id)}, global: l.global}
 	}
 	return l.brains[key], nil

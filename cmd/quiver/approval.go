@@ -56,11 +56,7 @@ func (a *app) answerApproval(ctx context.Context, id string, answer policy.State
 			return err
 		}
 	}
-	current, err := a.policy.Current(ctx)
-	if err != nil {
-		return err
-	}
-	if err := a.policy.Answer(ctx, id, answer, current.Settings.ApprovalLife); err != nil {
+	if err := a.policy.Answer(ctx, id, answer); err != nil {
 		return err
 	}
 	say("The call is %s.", answer)

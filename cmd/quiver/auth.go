@@ -4,31 +4,18 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
-	"net/http"
-	"net/url"
 	"os"
 	"os/exec"
 	"runtime"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/quiver/quiver/internal/fault"
 	"github.com/quiver/quiver/internal/registry"
-	"github.com/quiver/quiver/internal/upstream/oauth"
-	"github.com/quiver/quiver/servers/host"
-)
-
-const (
-	// registeredPort is for a client whose redirect was fixed when it was registered.
-	registeredPort = 7421
-	signInPatience = 10 * time.Minute
+	"github.com/quiver/quiver/internal/upstream"
 )
 
 type authFlags struct {
@@ -118,26 +105,13 @@ func readSecretLine(ctx context.Context, label string) (secret string, err error
 }
 
 func (a *app) signIn(ctx context.Context, server registry.Server, browse bool) error {
-	port := server.OAuth.CallbackPort
-	if port == 0 && server.OAuth.ClientID+server.OAuth.MetadataURL != "" {
-		port = registeredPort
-	}
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:"+strconv.Itoa(port))
-	if err != nil {
-		return fmt.Errorf("%w; choose another port with --callback-port", err)
-	}
-	defer listener.Close()
-	hub := a.hub("")
-	attempt, err := hub.BeginSignIn(ctx, server, "http://"+listener.Addr().String()+"/callback")
+	attempt, err := a.hub("").BeginSignIn(ctx, server)
 	if err == nil {
 		say("To sign in to %s, open:\n\n%s\n\nIf the browser is on another machine, its last page will not load: paste that page's address here.", server.Name, visible(attempt.URL))
 		if browse {
 			openBrowser(attempt.URL)
 		}
-		var query url.Values
-		if query, err = awaitRedirect(ctx, listener, attempt); err == nil {
-			_, err = hub.FinishSignIn(ctx, server.Name, attempt, query)
-		}
+		err = awaitSignIn(ctx, attempt)
 	}
 	if err != nil {
 		return fmt.Errorf("cannot sign in to %s: %s", server.Name, visible(err.Error()))
@@ -146,13 +120,31 @@ func (a *app) signIn(ctx context.Context, server registry.Server, browse bool) e
 	if server, err = a.registry.Server(ctx, server.Name); err != nil {
 		return err
 	}
-	if _, err := a.catalogue(ctx, server); err != nil {
+	if _, err := a.hub("").Catalogue(ctx, server); err != nil {
 		say("%s", visible(err.Error()))
 	}
 	if err := a.syncAll(ctx); err != nil {
 		return err
 	}
 	return a.offerReview(ctx, server)
+}
+
+// awaitSignIn also takes the browser's last address from stdin.
+func awaitSignIn(ctx context.Context, attempt *upstream.SignIn) error {
+	ctx, stop := context.WithCancel(ctx)
+	var reading sync.WaitGroup
+	defer reading.Wait()
+	defer stop()
+	reading.Go(func() {
+		for line, err := readLine(ctx); err == nil || line != ""; line, err = readLine(ctx) {
+			refusal := attempt.Paste(line)
+			if refusal == nil {
+				return
+			}
+			say("%s", refusal)
+		}
+	})
+	return attempt.Finish(ctx)
 }
 
 func openBrowser(address string) {
@@ -172,47 +164,6 @@ func openBrowser(address string) {
 	_ = exec.Command(program, address).Start()
 }
 
-// awaitRedirect takes the browser's return from the callback port, or pasted on stdin.
-func awaitRedirect(ctx context.Context, listener net.Listener, attempt *oauth.Attempt) (url.Values, error) {
-	ctx, stop := context.WithTimeout(ctx, signInPatience)
-	var waiting sync.WaitGroup
-	defer waiting.Wait()
-	defer stop()
-	arrived := make(chan url.Values, 1)
-	take := func(query url.Values) bool {
-		if attempt.Expects(query) {
-			select {
-			case arrived <- query:
-			default:
-			}
-		}
-		return attempt.Expects(query)
-	}
-	waiting.Go(func() {
-		_ = host.Serve(ctx, listener, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			if take(r.URL.Query()) {
-				fmt.Fprintln(w, "Quiver has the answer. Go back to the terminal.")
-			} else {
-				http.Error(w, "This is not the sign-in that Quiver is waiting for.", http.StatusBadRequest)
-			}
-		}))
-	})
-	waiting.Go(func() {
-		for line, err := readLine(ctx); err == nil || line != ""; line, err = readLine(ctx) {
-			if pasted, err := url.Parse(strings.Trim(line, " \t\r\n\"'<>")); err == nil && take(pasted.Query()) {
-				return
-			}
-			say("That is not this sign-in's address. It starts with http://%s/callback? and has code= and state=.", listener.Addr())
-		}
-	})
-	select {
-	case query := <-arrived:
-		return query, nil
-	case <-ctx.Done():
-		return nil, errors.New("the browser did not come back")
-	}
-}
-
 func (a *app) signOut(ctx context.Context, name string) error {
 	if _, err := a.registry.Server(ctx, name); err != nil {
 		return err
@@ -226,14 +177,6 @@ func (a *app) signOut(ctx context.Context, name string) error {
 	return err
 }
 
-type signInStatus struct {
-	Server string    `json:"server"`
-	State  string    `json:"state"`
-	Issuer string    `json:"issuer,omitempty"`
-	Scopes []string  `json:"scopes,omitempty"`
-	Expiry time.Time `json:"token_expires,omitzero"`
-}
-
 func (a *app) printSignIns(ctx context.Context, names []string, asJSON bool) error {
 	servers, err := a.registry.Servers(ctx)
 	servers = slices.DeleteFunc(servers, func(s registry.Server) bool { return s.Transport == registry.Stdio })
@@ -244,35 +187,13 @@ func (a *app) printSignIns(ctx context.Context, names []string, asJSON bool) err
 	if err != nil {
 		return err
 	}
-	statuses, rows := []signInStatus{}, [][]string{{"NAME", "STATE", "ISSUER", "SCOPES"}}
+	statuses, rows := []upstream.SignInStatus{}, [][]string{{"NAME", "STATE", "ISSUER", "SCOPES"}}
 	for _, server := range servers {
-		status := a.signInOf(ctx, server)
+		status := a.hub("").SignInStatus(ctx, server)
 		statuses, rows = append(statuses, status), append(rows, []string{status.Server, status.State, status.Issuer, strings.Join(status.Scopes, " ")})
 	}
 	if asJSON {
 		return printJSON(statuses)
 	}
 	return printTable(rows)
-}
-
-func (a *app) signInOf(ctx context.Context, server registry.Server) signInStatus {
-	account, err := a.hub("").Account(ctx, server)
-	if fault.CodeOf(err) == fault.Invalid {
-		return signInStatus{Server: server.Name, State: "no OAuth"}
-	}
-	var grant *oauth.Grant
-	if err == nil {
-		grant, err = account.Grant(ctx)
-	}
-	switch {
-	case err != nil:
-		return signInStatus{Server: server.Name, State: "unknown: " + err.Error()}
-	case grant == nil:
-		return signInStatus{Server: server.Name, State: "signed out"}
-	}
-	status := signInStatus{server.Name, "signed in", grant.Issuer, grant.Scopes, grant.Expiry}
-	if grant.Rejected || grant.Refresh == "" && !grant.Expiry.IsZero() && time.Now().After(grant.Expiry) {
-		status.State = "expired"
-	}
-	return status
 }

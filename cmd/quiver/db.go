@@ -5,14 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"strconv"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/quiver/quiver/dbmcp"
-	"github.com/quiver/quiver/dbmcp/dsn"
 	"github.com/quiver/quiver/internal/registry"
 	"github.com/quiver/quiver/servers/database"
 	"github.com/quiver/quiver/servers/toolkit"
@@ -83,32 +81,6 @@ func (a *app) onProfile(use, short string, do func(context.Context, registry.Pro
 	})}
 }
 
-// profileView is all that is ever printed of a profile.
-type profileView struct {
-	ID       int64      `json:"id"`
-	Name     string     `json:"name"`
-	Server   string     `json:"server"`
-	Engine   dsn.Engine `json:"engine,omitempty"`
-	Database string     `json:"database,omitempty"`
-	Enabled  bool       `json:"enabled"`
-	Writable bool       `json:"writable"`
-	Timeout  int        `json:"timeout_seconds"`
-	Problem  string     `json:"problem,omitempty"`
-}
-
-func (a *app) viewOf(ctx context.Context, p registry.Profile) profileView {
-	view := profileView{ID: p.ID, Server: p.Server().Name, Enabled: p.Enabled, Writable: p.Writable, Timeout: p.TimeoutSeconds}
-	if !p.NameIsPlain() {
-		view.Name = p.Name
-	}
-	if target, err := a.profiles().Target(ctx, p); err != nil {
-		view.Problem = err.Error()
-	} else if view.Engine, view.Database = target.Engine, target.Database; target.Engine == dsn.SQLite {
-		view.Database = filepath.Base(target.Database)
-	}
-	return view
-}
-
 func modeOf(p registry.Profile) string {
 	if p.Writable {
 		return "read-write"
@@ -121,9 +93,9 @@ func (a *app) listProfiles(ctx context.Context, asJSON bool) error {
 	if err != nil {
 		return err
 	}
-	views, rows := []profileView{}, [][]string{{"ID", "NAME", "SERVER", "ENGINE", "DATABASE", "MODE", "STATE"}}
+	views, rows := []dbmcp.View{}, [][]string{{"ID", "NAME", "SERVER", "ENGINE", "DATABASE", "MODE", "STATE"}}
 	for _, p := range profiles {
-		v := a.viewOf(ctx, p)
+		v := a.profiles().View(ctx, p)
 		views = append(views, v)
 		rows = append(rows, []string{strconv.FormatInt(v.ID, 10), cmp.Or(v.Name, "-"), v.Server, cmp.Or(string(v.Engine), "?"), cmp.Or(v.Database, "-"), modeOf(p), stateOf(p.Server())})
 		if v.Problem != "" && !asJSON {

@@ -80,7 +80,7 @@ func (a *app) addProfile(ctx context.Context, f *profileFlags) error {
 	say("Added %s: %s, %s.", p.Server().Name, visible(server.String()), modeOf(p))
 	adviseOnRole(p, server)
 	if f.asJSON {
-		if err := printJSON(a.viewOf(ctx, p)); err != nil {
+		if err := printJSON(a.profiles().View(ctx, p)); err != nil {
 			return err
 		}
 	}
@@ -116,7 +116,7 @@ func (a *app) editProfile(ctx context.Context, before registry.Profile, f *profi
 		target *dsn.DSN
 		server dbmcp.Server
 	)
-	view := a.viewOf(ctx, before)
+	view := a.profiles().View(ctx, before)
 	// A yes to writes was a yes for one database.
 	what, opens := fmt.Sprintf("%s (%s %s)", view.Server, view.Engine, view.Database), !before.Writable
 	if newDSN {
@@ -137,7 +137,7 @@ func (a *app) editProfile(ctx context.Context, before registry.Profile, f *profi
 	say("Saved %s, %s.", after.Server().Name, modeOf(after))
 	adviseOnRole(after, server)
 	if f.asJSON {
-		return printJSON(a.viewOf(ctx, after))
+		return printJSON(a.profiles().View(ctx, after))
 	}
 	return nil
 }

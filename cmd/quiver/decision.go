@@ -154,13 +154,6 @@ func (c *decisionCommands) settle(verb string, verdict brain.Status) func(contex
 	}
 }
 
-// showForApproval hides nothing that an agent could read, invisible characters included.
-func showForApproval(d brain.Decision) {
-	for line := range strings.SplitSeq(d.String(), "\n") {
-		say("%s", display.Line(line))
-	}
-}
-
 func (c *decisionCommands) log(ctx context.Context, ledger *brain.Ledger, args []string) error {
 	d, err := namedDecision(ctx, ledger, args)
 	if err != nil {
@@ -213,3 +206,6 @@ func (c *decisionCommands) importRecords(ctx context.Context, ledger *brain.Ledg
 	}
 	return errors.Join(failed, err)
 }
+
+// showForApproval hides nothing that an agent could read, invisible characters included.
+func showForApproval(d brain.Decision) { say("%s", display.Lines(d.String())) }

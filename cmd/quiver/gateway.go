@@ -64,7 +64,7 @@ func proxyCommand(a *app) *cobra.Command {
 			if server, err := a.registry.Server(ctx, args[0]); err != nil {
 				return err
 			} else if server.Builtin {
-				return fmt.Errorf("%s is built in, and needs no proxy: run `%s`", server.Name, target(server))
+				return fmt.Errorf("%s is built in, and needs no proxy: run `%s`", server.Name, server.Line())
 			}
 			return transport.serve(ctx, a, proxy.New(a.hub(options.agent), args[0], upstream.Options{Stderr: os.Stderr}))
 		}),

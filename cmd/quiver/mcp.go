@@ -2,15 +2,10 @@ package main
 
 import (
 	"context"
-	"maps"
-	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/quiver/quiver/internal/registry"
-	"github.com/quiver/quiver/internal/upstream"
 )
 
 func mcpCommand(a *app) *cobra.Command {
@@ -59,7 +54,7 @@ func (a *app) listServers(ctx context.Context, asJSON bool) error {
 	}
 	rows := [][]string{{"NAME", "STATE", "TRANSPORT", "RUNS"}}
 	for _, server := range servers {
-		rows = append(rows, []string{server.Name, stateOf(server), string(server.Transport), target(server)})
+		rows = append(rows, []string{server.Name, stateOf(server), string(server.Transport), server.Line()})
 	}
 	return printTable(rows)
 }
@@ -71,37 +66,13 @@ func stateOf(server registry.Server) string {
 	return "disabled"
 }
 
-// target is the server's URL or command line, after the names of its variables.
-func target(server registry.Server) string {
-	var words []string
-	for _, name := range slices.Sorted(maps.Keys(server.Env)) {
-		words = append(words, name+"=…")
-	}
-	if server.Builtin {
-		server.Command = "quiver"
-	}
-	for _, value := range append([]registry.Value{server.Command + server.URL}, server.Args...) {
-		word := string(value)
-		if word == "" || strings.ContainsAny(word, " \t\n\"'") {
-			word = strconv.Quote(word)
-		}
-		words = append(words, word)
-	}
-	return strings.Join(words, " ")
-}
-
 func (a *app) removeServer(ctx context.Context, name string) error {
 	if p, isProfile, err := a.profileNamed(ctx, name); err != nil {
 		return err
 	} else if isProfile {
 		return a.removeProfile(ctx, p)
 	}
-	before, _ := a.registry.Server(ctx, name) // a damaged row can be removed too
-	if err := a.registry.Delete(ctx, a.vault, name); err != nil {
-		return err
-	}
-	before.Name = name
-	if err := a.hub("").Edited(ctx, before, registry.Server{}); err != nil {
+	if err := a.hub("").Remove(ctx, name); err != nil {
 		return err
 	}
 	say("Removed %s.", name)
@@ -114,16 +85,12 @@ func (a *app) switchServer(ctx context.Context, name string, enabled bool) error
 	} else if isProfile {
 		return a.switchProfile(ctx, p.ID, enabled)
 	}
-	server, err := a.registry.Update(ctx, name, func(s *registry.Server) error {
-		s.Enabled = enabled
-		return nil
-	})
+	server, unlisted, err := a.hub("").Switch(ctx, name, enabled)
 	if err != nil {
 		return err
 	}
 	say("%s is %s.", name, stateOf(server))
-	// One that was imported disabled has never been asked whether it declares MCP Apps.
-	if enabled && server.Wrappable() && !upstream.IsCurrent(a.hub("").Cache().Load(name, nil), server) {
+	if unlisted {
 		a.listOnce(ctx, server)
 	}
 	reports, err := a.syncAfter(ctx)

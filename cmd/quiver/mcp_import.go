@@ -10,15 +10,9 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/quiver/quiver/internal/agents"
-	"github.com/quiver/quiver/internal/registry"
-	"github.com/quiver/quiver/internal/upstream/catalog"
 )
-
-// listedAtOnce bounds how many imported servers start together to list their tools.
-const listedAtOnce = 3
 
 // consent is the flags of a command that shows its plan and asks.
 type consent struct {
@@ -64,7 +58,7 @@ func (a *app) importServers(ctx context.Context, c consent, asJSON bool, args []
 	} else if err := printJSON(plan); err != nil {
 		return err
 	}
-	if !hasWork(plan) {
+	if !plan.HasWork() {
 		say("Nothing to import.")
 		if converted, err := a.offerRules(ctx, c); err != nil || !converted {
 			return cmp.Or(err, importStatus(plan))
@@ -112,8 +106,6 @@ func (a *app) planImport(ctx context.Context, args []string) (*agents.Import, er
 	return a.agents().PlanImportFile(ctx, name, text)
 }
 
-func hasWork(plan *agents.Import) bool { return plan.Count(agents.Left) < len(plan.Found) }
-
 func importStatus(plan *agents.Import) error {
 	if len(plan.Problems) > 0 {
 		return exitCode(1)
@@ -125,7 +117,7 @@ func printImport(plan *agents.Import) {
 	for _, found := range plan.Found {
 		line := fmt.Sprintf("%-6s %s (%s)", found.Outcome, found.Key, found.File)
 		if found.Server != nil {
-			line += ": " + target(*found.Server)
+			line += ": " + found.Server.Line()
 		}
 		fmt.Println(visible(strings.Join(append([]string{line}, found.Notes...), "\n         ")))
 	}
@@ -140,29 +132,14 @@ func (a *app) applyImport(ctx context.Context, c consent, plan *agents.Import) e
 		return err
 	}
 	say("Imported %s.", count(len(servers), "server"))
-	var group errgroup.Group
-	group.SetLimit(listedAtOnce)
-	for _, server := range servers {
-		if server.Enabled && server.Transport == registry.Stdio {
-			group.Go(func() error {
-				a.listOnce(ctx, server)
-				return nil
-			})
-		}
-	}
-	_ = group.Wait()
+	a.hub("").CatalogueImported(ctx, servers, func(outcome string) { say("%s", visible(outcome)) })
 	_, err = a.offerRules(ctx, c)
 	return err
 }
 
 // offerRules turns the agents' limits on tools into rules, if the owner wants that. --yes alone does not say so.
 func (a *app) offerRules(ctx context.Context, c consent) (converted bool, err error) {
-	rules, err := a.agents().Conversions(ctx, func(server string) *catalog.List {
-		if cached := a.hub("").Cache().Load(server, nil); cached != nil && cached.Problem == "" {
-			return cached.Lists[catalog.Tools]
-		}
-		return nil
-	})
+	rules, err := a.agents().Conversions(ctx, a.hub("").KnownTools)
 	if err != nil || rules == nil {
 		return false, err
 	}

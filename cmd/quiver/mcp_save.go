@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -15,6 +13,7 @@ import (
 
 	"github.com/quiver/quiver/internal/fault"
 	"github.com/quiver/quiver/internal/registry"
+	"github.com/quiver/quiver/internal/upstream"
 )
 
 const valuesHelp = `A value may refer to a variable as {env:NAME} or {env:NAME:-default}, and to a secret as {vault:NAME}.
@@ -110,11 +109,8 @@ func (a *app) editServer(ctx context.Context, f *serverFlags, name string, comma
 	if err != nil {
 		return err
 	}
-	server, err := a.registry.Edit(ctx, a.vault, name, func(draft *registry.Draft) error { return f.apply(draft, command, secrets) })
+	server, err := a.hub("").Edit(ctx, name, func(draft *registry.Draft) error { return f.apply(draft, command, secrets) })
 	if err != nil {
-		return err
-	}
-	if err := a.hub("").Edited(ctx, before, server); err != nil {
 		return err
 	}
 	say("Saved %s.", name)
@@ -142,7 +138,7 @@ func (a *app) afterSave(ctx context.Context, f *serverFlags, before, server regi
 	if server.Cwd != "" && server.Cwd != before.Cwd && !f.set.Changed("cwd") {
 		say("It starts in %s, because an argument names a file there. --cwd '' starts it in the agent's folder.", server.Cwd)
 	}
-	if server.Enabled && (!server.StartsLike(before) || server.Pin && !before.Pin) {
+	if upstream.NeedsListing(before, server) {
 		a.listOnce(ctx, server)
 	}
 	if reports, err := a.syncAfter(ctx); err != nil {
@@ -154,15 +150,6 @@ func (a *app) afterSave(ctx context.Context, f *serverFlags, before, server regi
 		return printJSON(server)
 	}
 	return a.offerReview(ctx, server)
-}
-
-// listOnce fills the catalog. The server is saved by now, so a failure is only told.
-func (a *app) listOnce(ctx context.Context, server registry.Server) {
-	if tools, err := a.catalogue(ctx, server); err != nil {
-		say("%s is saved, but its tools could not be listed: %s", server.Name, visible(err.Error()))
-	} else {
-		say("%s has %s.", server.Name, count(tools, "tool"))
-	}
 }
 
 // askSecrets tries the flags on a copy first, so that nobody types a secret for nothing.
@@ -190,10 +177,10 @@ func (f *serverFlags) apply(d *registry.Draft, command, secrets []string) error 
 		d.OAuth.Off = !f.oauth
 	}
 	var err error
-	if d.Env, err = withPairs(d.Env, "env", f.env); err != nil {
+	if d.Env, err = withPairs(d.Env, registry.Variables, "env", f.env); err != nil {
 		return err
 	}
-	if d.Headers, err = withPairs(d.Headers, "header", f.headers); err != nil {
+	if d.Headers, err = withPairs(d.Headers, registry.Headers, "header", f.headers); err != nil {
 		return err
 	}
 	for i, name := range f.secrets {
@@ -230,28 +217,18 @@ func (f *serverFlags) applyUnset(s *registry.Server) error {
 	return nil
 }
 
-// applyTarget sets what is run or reached. A server that changes sides drops the other side's settings.
+// applyTarget sets what is run or reached.
 func (f *serverFlags) applyTarget(s *registry.Server, command []string) error {
 	switch {
 	case len(command) > 0 && f.set.Changed("url"):
 		return errors.New("give a command or --url, not both")
 	case len(command) > 0:
-		s.Transport, s.URL, s.Headers, s.Args = registry.Stdio, "", nil, nil
-		if s.Command = registry.Value(command[0]); strings.Contains(command[0], "/") {
-			s.Command = absolute(command[0])
-		}
-		for _, arg := range command[1:] {
-			s.Args = append(s.Args, registry.Value(arg))
-		}
+		s.SetCommand(command)
 	case f.set.Changed("url"):
-		if s.SetURL(registry.Value(f.url)); s.Transport == registry.Stdio {
-			s.Transport, s.Command, s.Args, s.Cwd, s.Env = registry.HTTP, "", nil, "", nil
-		}
+		s.SetURL(registry.Value(f.url))
 	}
 	if f.set.Changed("cwd") {
-		s.Cwd = absolute(f.cwd)
-	} else if len(command) > 0 && s.Cwd == "" && slices.ContainsFunc(command[1:], namesFileHere) {
-		s.Cwd = absolute(".")
+		s.Cwd = registry.Absolute(f.cwd)
 	}
 	if f.set.Changed("sse") {
 		if s.Transport == registry.Stdio {
@@ -264,44 +241,17 @@ func (f *serverFlags) applyTarget(s *registry.Server, command []string) error {
 	return nil
 }
 
-// namesFileHere reports whether an argument needs this shell's folder, as in `node server.js`.
-// A folder such as "." is left to mean the agent's project, and a bare word may be a subcommand.
-func namesFileHere(arg string) bool {
-	if strings.HasPrefix(arg, "-") {
-		_, arg, _ = strings.Cut(arg, "=")
-	}
-	info, err := os.Stat(arg)
-	return err == nil && info.Mode().IsRegular() && strings.ContainsAny(arg, "./") && !filepath.IsAbs(arg)
-}
-
-// absolute pins a path to this shell's folder: agents start servers in other ones.
-func absolute(path string) registry.Value {
-	if rest, ok := strings.CutPrefix(path+"/", "~/"); ok {
-		return registry.Value(filepath.Join("{env:HOME}", rest))
-	}
-	if full, err := filepath.Abs(path); err == nil && path != "" && !strings.HasPrefix(path, "{") {
-		path = full
-	}
-	return registry.Value(path)
-}
-
-// withPairs returns a copy of values with K=V pairs set. A header may also be given as "K: V".
-func withPairs(values map[string]registry.Value, flag string, pairs []string) (map[string]registry.Value, error) {
-	out := map[string]registry.Value{}
-	maps.Copy(out, values)
-	for _, pair := range pairs {
-		key, value, ok := strings.Cut(pair, "=")
-		if flag == "header" {
-			if strings.Contains(key, ":") {
-				key, value, ok = strings.Cut(pair, ":")
-			}
-			value = strings.TrimSpace(value)
-			maps.DeleteFunc(out, func(header string, _ registry.Value) bool { return strings.EqualFold(header, key) })
-		}
-		if !ok {
+func withPairs(values map[string]registry.Value, kind registry.PairKind, flag string, texts []string) (map[string]registry.Value, error) {
+	pairs := make([]registry.Pair, len(texts))
+	for i, text := range texts {
+		var ok bool
+		if pairs[i], ok = kind.Cut(text); !ok {
 			return nil, fmt.Errorf("--%s takes K=V; to pass on a variable, write K={env:K}", flag)
 		}
-		out[key] = registry.Value(value)
 	}
-	return out, nil
+	return kind.With(values, pairs), nil
+}
+
+func (a *app) listOnce(ctx context.Context, server registry.Server) {
+	say("%s", visible(a.hub("").CatalogueSaved(ctx, server)))
 }

@@ -49,7 +49,7 @@ func (a *app) syncAfter(ctx context.Context) ([]agents.Report, error) {
 	}
 	for _, report := range reports {
 		if report.Changed() {
-			say("%s", visible(summary(report, false)))
+			say("%s", visible(report.Summary(false)))
 		}
 		sayTroubles(report)
 	}
@@ -72,7 +72,7 @@ func sayNoAgent() {
 func printSync(reports []agents.Report, dryRun bool) {
 	for _, report := range reports {
 		if report.Problem == "" {
-			fmt.Print(visible(summary(report, dryRun) + "\n" + report.Diff))
+			fmt.Print(visible(report.Summary(dryRun) + "\n" + report.Diff))
 		}
 		sayTroubles(report)
 	}
@@ -81,35 +81,9 @@ func printSync(reports []agents.Report, dryRun bool) {
 	}
 }
 
-func summary(report agents.Report, dryRun bool) string {
-	verbs, changes := []string{"added", "updated", "removed"}, []string{}
-	if dryRun {
-		verbs = []string{"would add", "would update", "would remove"}
-	}
-	for i, keys := range [][]string{report.Added, report.Updated, report.Removed} {
-		if len(keys) > 0 {
-			changes = append(changes, verbs[i]+" "+strings.Join(keys, ", "))
-		}
-	}
-	if !report.Changed() && len(report.Conflicts) > 0 {
-		changes = append(changes, "no change")
-	} else if !report.Changed() {
-		changes = append(changes, "up to date")
-	}
-	if len(report.Wrapped) > 0 {
-		changes = append(changes, count(len(report.Wrapped), "server")+" behind "+agents.LazyName)
-	}
-	text := fmt.Sprintf("%s (%s): %s", report.Title, report.File, strings.Join(changes, "; "))
-	return strings.Join(append([]string{text}, report.Notes...), "\n  ")
-}
-
 func sayTroubles(report agents.Report) {
-	if report.Problem != "" {
-		say("%s was not synced: %s", report.Title, visible(report.Problem))
-	}
-	if len(report.Conflicts) > 0 {
-		say("%s: conflict over %s: the name is taken in %s, and what is there stays. `quiver mcp import` adopts an entry for the same server; rename or delete any other.",
-			report.Title, visible(strings.Join(report.Conflicts, ", ")), report.File)
+	for _, trouble := range report.Troubles() {
+		say("%s", visible(trouble))
 	}
 }
 

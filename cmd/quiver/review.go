@@ -1,22 +1,18 @@
 package main
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
-	"github.com/aymanbagabas/go-udiff"
 	"github.com/spf13/cobra"
 
 	"github.com/quiver/quiver/internal/display"
 	"github.com/quiver/quiver/internal/policy"
 	"github.com/quiver/quiver/internal/registry"
-	"github.com/quiver/quiver/internal/rpc"
 	"github.com/quiver/quiver/internal/upstream/catalog"
 )
 
@@ -73,54 +69,10 @@ func (a *app) review(ctx context.Context, server registry.Server, tools *catalog
 	return nil
 }
 
-// printFinding shows all that a model would read of a tool, since any of it can carry instructions.
-func printFinding(f policy.Finding) {
-	state, details := "off", ""
-	if f.New {
-		state = "new"
-	}
-	if f.Before != nil {
-		state, details = "changed", udiff.Unified("pinned", "now", indented(f.Before), indented(f.Definition()))
-	} else {
-		for _, member := range rpc.Split(f.Definition()) {
-			details += member.Key + ": " + string(member.Value) + "\n"
-		}
-	}
-	if claims := rpc.Split(f.Raw).Get("annotations"); claims != nil {
-		details += "the server claims, unchecked: " + string(claims) + "\n"
-	}
-	fmt.Printf("%s (%s)\n", display.Line(f.Name), state)
-	for line := range strings.Lines(details) {
-		fmt.Println("  " + display.Line(strings.TrimSuffix(line, "\n")))
-	}
-	fmt.Println()
-}
-
-func indented(raw json.RawMessage) string {
-	var out bytes.Buffer
-	_ = json.Indent(&out, raw, "", " ")
-	return out.String() + "\n"
-}
-
-// heldTools counts a server's cataloged tools that await review.
-func (a *app) heldTools(ctx context.Context, server registry.Server, agent string) (held int) {
-	current, err := a.policy.Current(ctx)
-	cached := a.hub(agent).Cache().Load(server.Name, nil)
-	if err != nil || cached == nil {
-		return 0
-	}
-	for _, tool := range cached.Lists[catalog.Tools].Items {
-		if current.Decide(agent, server, tool.Name, tool.Digest).Action == policy.Unreviewed {
-			held++
-		}
-	}
-	return held
-}
-
 // sayHeld reports whether any of a registered server's tools await review, and says so.
 func (a *app) sayHeld(ctx context.Context, name string) bool {
 	server, _ := a.registry.Server(ctx, name)
-	held := a.heldTools(ctx, server, "")
+	held := a.hub("").Held(ctx, server, a.hub("").Cache().Load(name, nil))
 	if held > 0 {
 		say("Through Quiver, %s keeps %s off until you run `quiver mcp review %[1]s`.", name, count(held, "tool"))
 	}
@@ -141,4 +93,12 @@ func (a *app) offerReview(ctx context.Context, server registry.Server) error {
 		return err
 	}
 	return nil
+}
+
+func printFinding(f policy.Finding) {
+	fmt.Printf("%s (%s)\n", display.Line(f.Name), f.State())
+	for line := range strings.Lines(f.Details()) {
+		fmt.Print("  " + line)
+	}
+	fmt.Println()
 }

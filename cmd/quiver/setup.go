@@ -9,7 +9,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/quiver/quiver/internal/agents"
-	"github.com/quiver/quiver/internal/fault"
 	"github.com/quiver/quiver/internal/registry"
 )
 
@@ -25,7 +24,7 @@ func (a *app) setUp(ctx context.Context, c consent) error {
 	if installed := agents.Installed(); len(installed) > 0 {
 		say("Found %s.", strings.Join(installed, ", "))
 	}
-	builtins, err := a.missingBuiltins(ctx)
+	builtins, err := a.registry.Missing(ctx, builtinEntries())
 	if err != nil {
 		return err
 	}
@@ -54,10 +53,8 @@ func (a *app) setUp(ctx context.Context, c consent) error {
 			return err
 		}
 	}
-	for _, server := range builtins {
-		if err := a.registry.Add(ctx, server); err != nil && fault.CodeOf(err) != fault.Conflict {
-			return err
-		}
+	if err := a.registry.AddMissing(ctx, builtins); err != nil {
+		return err
 	}
 	if plan != nil {
 		if err := a.applyImport(ctx, c, plan); err != nil {
@@ -72,22 +69,20 @@ func (a *app) setUp(ctx context.Context, c consent) error {
 	return cmp.Or(a.sayWhatToTry(ctx), syncStatus(reports))
 }
 
-// missingBuiltins leaves out those that are registered, so that one that was disabled stays so.
-func (a *app) missingBuiltins(ctx context.Context) ([]registry.Server, error) {
-	servers, err := a.registry.Servers(ctx)
-	var missing []registry.Server
+// builtinEntries are the servers that every agent gets.
+func builtinEntries() (entries []registry.Server) {
 	for _, own := range ownServers {
-		if entry := own.entry(); own.everyAgent && !slices.ContainsFunc(servers, func(s registry.Server) bool { return s.Name == entry.Name }) {
-			missing = append(missing, entry)
+		if own.everyAgent {
+			entries = append(entries, own.entry())
 		}
 	}
-	return missing, err
+	return entries
 }
 
 // offerImport returns nil if there is nothing to import, or the owner says no.
 func (a *app) offerImport(ctx context.Context, c consent) (*agents.Import, error) {
 	plan, err := a.agents().PlanImport(ctx)
-	if err != nil || !hasWork(plan) {
+	if err != nil || !plan.HasWork() {
 		return nil, err
 	}
 	plan.Problems = nil // the sync names the same files

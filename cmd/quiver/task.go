@@ -42,7 +42,7 @@ func (a *app) openBoard(ctx context.Context) (*board, error) {
 	if err != nil {
 		return nil, err
 	}
-	id, err := found.ID(ctx, a.home)
+	id, err := found.Enter(ctx, a.home)
 	if err != nil {
 		return nil, err
 	}

@@ -34,13 +34,7 @@ func onTerminal() bool { return term.IsTerminal(int(os.Stdin.Fd())) }
 // say writes a line that is not a result.
 func say(format string, args ...any) { fmt.Fprintf(os.Stderr, format+"\n", args...) }
 
-// count writes "1 tool" or "2 tools".
-func count(n int, thing string) string {
-	if n == 1 {
-		return "1 " + thing
-	}
-	return fmt.Sprintf("%d %ss", n, thing)
-}
+func count(n int, thing string) string { return display.Count(n, thing) }
 
 // visible keeps text that an agent or a server wrote from driving the terminal.
 func visible(text string) string { return display.Text(text) }

@@ -5,11 +5,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/spf13/cobra"
 
-	"github.com/quiver/quiver/internal/registry"
 	"github.com/quiver/quiver/internal/rpc"
 	"github.com/quiver/quiver/internal/upstream"
 	"github.com/quiver/quiver/internal/upstream/catalog"
@@ -55,20 +53,4 @@ func printTools(tools *catalog.List, asJSON bool) error {
 		return printJSON(rpc.Array(all))
 	}
 	return nil
-}
-
-// catalogue lists a server's tools for the catalog, and notes whether they declare MCP Apps.
-func (a *app) catalogue(ctx context.Context, server registry.Server) (tools int, err error) {
-	listed, err := a.hub("").Survey(ctx, server)
-	if err != nil {
-		return 0, err
-	}
-	items := listed.Lists[catalog.Tools].Items
-	if apps := slices.ContainsFunc(items, (*catalog.Item).IsApp); apps != server.Apps {
-		_, err = a.registry.Update(ctx, server.Name, func(s *registry.Server) error {
-			s.Apps = apps
-			return nil
-		})
-	}
-	return len(items), err
 }

@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -70,7 +69,7 @@ func (a *app) listSecrets(ctx context.Context, asJSON bool) error {
 }
 
 func (a *app) removeSecret(ctx context.Context, name string) error {
-	servers, err := a.registry.Servers(ctx)
+	users, err := a.registry.UsersOf(ctx)
 	if err != nil {
 		return err
 	}
@@ -78,16 +77,8 @@ func (a *app) removeSecret(ctx context.Context, name string) error {
 		return err
 	}
 	say("Removed %s.", name)
-	profiles, _ := a.registry.Profiles(ctx)
-	for _, p := range profiles {
-		if p.Secret == name {
-			say("The database profile %d refers to it, and cannot connect until it is set again.", p.ID)
-		}
-	}
-	for _, server := range servers {
-		if slices.Contains(server.References(registry.FromVault), name) {
-			say("The server %s refers to it, and cannot start until it is set again.", server.Name)
-		}
+	for _, user := range users[name] {
+		say("The server %s refers to it, and cannot start until it is set again.", user)
 	}
 	return nil
 }

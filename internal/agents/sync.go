@@ -88,6 +88,9 @@ func (m *Manager) goal(ctx context.Context, options SyncOptions) (*goal, error) 
 	if err != nil {
 		return nil, err
 	}
+	servers = slices.DeleteFunc(servers, func(saved registry.Server) bool {
+		return slices.ContainsFunc(options.Adding, func(s registry.Server) bool { return s.Name == saved.Name })
+	})
 	g := &goal{servers: slices.Concat(servers, options.Adding, options.Importing.servers())}
 	if g.policy, err = m.Policy.Current(ctx); err != nil {
 		return nil, err

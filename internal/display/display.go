@@ -21,6 +21,23 @@ func Line(text string) string {
 	})
 }
 
+// Lines is Line for each line of a text.
+func Lines(text string) string {
+	lines := strings.Split(text, "\n")
+	for i, line := range lines {
+		lines[i] = Line(line)
+	}
+	return strings.Join(lines, "\n")
+}
+
+// Count writes "1 tool" or "2 tools".
+func Count(n int, thing string) string {
+	if n == 1 {
+		return "1 " + thing
+	}
+	return strconv.Itoa(n) + " " + thing + "s"
+}
+
 func escape(text string, hidden func(rune) bool) string {
 	var out strings.Builder
 	for _, r := range text {

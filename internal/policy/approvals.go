@@ -103,8 +103,13 @@ func (s *Store) Waiting(ctx context.Context) ([]Approval, error) {
 	return waiting, err
 }
 
-// Answer records the owner's answer to a pending approval. It lasts for life.
-func (s *Store) Answer(ctx context.Context, id string, answer State, life time.Duration) error {
+// Answer records the owner's answer to a pending approval.
+func (s *Store) Answer(ctx context.Context, id string, answer State) error {
+	current, err := s.Current(ctx)
+	if err != nil {
+		return err
+	}
+	life := current.Settings.ApprovalLife
 	return s.writeApprovals(ctx, func(tx *sqlx.Tx) error {
 		result, err := tx.ExecContext(ctx, `UPDATE approvals SET state = ?, arguments = '', expires = ? WHERE id = ? AND state = ?`, answer, time.Now().Add(life).Unix(), id, Pending)
 		if err != nil {

@@ -5,9 +5,12 @@ import (
 	"encoding/json"
 	"slices"
 
+	"github.com/aymanbagabas/go-udiff"
 	"github.com/jmoiron/sqlx"
 
+	"github.com/quiver/quiver/internal/display"
 	"github.com/quiver/quiver/internal/registry"
+	"github.com/quiver/quiver/internal/rpc"
 	"github.com/quiver/quiver/internal/upstream/catalog"
 )
 
@@ -85,6 +88,32 @@ type Finding struct {
 	Before json.RawMessage
 	// New marks a tool that appeared after the first list. With neither, it is just off.
 	New bool
+}
+
+// State is changed, new or off.
+func (f Finding) State() string {
+	switch {
+	case f.Before != nil:
+		return "changed"
+	case f.New:
+		return "new"
+	}
+	return "off"
+}
+
+// Details show all that a model would read of a tool, since any of it can carry instructions.
+func (f Finding) Details() (details string) {
+	if f.Before != nil {
+		details = udiff.Unified("pinned", "now", rpc.Indent(f.Before)+"\n", rpc.Indent(f.Definition())+"\n")
+	} else {
+		for _, member := range rpc.Split(f.Definition()) {
+			details += member.Key + ": " + string(member.Value) + "\n"
+		}
+	}
+	if claims := rpc.Split(f.Raw).Get("annotations"); claims != nil {
+		details += "the server claims, unchecked: " + string(claims) + "\n"
+	}
+	return display.Lines(details)
 }
 
 // Findings compares a server's tools with the record.

@@ -124,7 +124,7 @@ func (p Project) ID(ctx context.Context, h *home.Home) (string, error) {
 	if p.CommonDir == "" {
 		return p.TreeID(), nil
 	}
-	file := filepath.Join(p.CommonDir, "quiver-id")
+	file := p.idFile()
 	if id, err := readID(file); !errors.Is(err, fs.ErrNotExist) {
 		return id, err
 	}
@@ -144,6 +144,19 @@ func (p Project) ID(ctx context.Context, h *home.Home) (string, error) {
 	return id, nil
 }
 
+// idFile is empty outside git.
+func (p Project) idFile() string {
+	if p.CommonDir == "" {
+		return ""
+	}
+	return filepath.Join(p.CommonDir, "quiver-id")
+}
+
+func isID(text string) bool {
+	raw, err := hex.DecodeString(text)
+	return err == nil && len(raw) == idBytes
+}
+
 // firstID keeps what was stored for this folder before `git init`. Any other
 // id is random, so a new checkout at an old path inherits nothing.
 func (p Project) firstID(h *home.Home) string {
@@ -161,7 +174,7 @@ func readID(file string) (string, error) {
 		return "", err
 	}
 	id := strings.TrimSpace(string(data))
-	if raw, err := hex.DecodeString(id); err != nil || len(raw) != idBytes {
+	if !isID(id) {
 		return "", fault.New(fault.Invalid, "%s is damaged: restore it, or delete it to give the project a new identity", file)
 	}
 	return id, nil

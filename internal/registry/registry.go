@@ -8,6 +8,7 @@ import (
 	"embed"
 	"encoding/json"
 	"errors"
+	"slices"
 
 	"github.com/jmoiron/sqlx"
 
@@ -125,6 +126,40 @@ func (r *Registry) Add(ctx context.Context, server Server) error {
 		}
 		return saveServer(ctx, tx, server)
 	})
+}
+
+// Missing returns those of wanted whose names are free, so that one that was disabled stays so.
+func (r *Registry) Missing(ctx context.Context, wanted []Server) ([]Server, error) {
+	servers, err := r.Servers(ctx)
+	return slices.DeleteFunc(slices.Clone(wanted), func(w Server) bool {
+		return slices.ContainsFunc(servers, func(s Server) bool { return s.Name == w.Name })
+	}), err
+}
+
+// AddMissing is Add for each server whose name is still free.
+func (r *Registry) AddMissing(ctx context.Context, servers []Server) error {
+	for _, server := range servers {
+		if err := r.Add(ctx, server); err != nil && fault.CodeOf(err) != fault.Conflict {
+			return err
+		}
+	}
+	return nil
+}
+
+// UsersOf returns the names of the servers and database profiles that refer to each secret.
+func (r *Registry) UsersOf(ctx context.Context) (map[string][]string, error) {
+	servers, err := r.Servers(ctx)
+	profiles, _ := r.Profiles(ctx)
+	users := map[string][]string{}
+	for _, server := range servers {
+		for _, secret := range server.References(FromVault) {
+			users[secret] = append(users[secret], server.Name)
+		}
+	}
+	for _, p := range profiles {
+		users[p.Secret] = append(users[p.Secret], p.Server().Name)
+	}
+	return users, err
 }
 
 // Update applies edit to a server in one transaction, and returns the result.

@@ -95,15 +95,6 @@ func (s Server) Origin() string {
 	return string(s.URL)
 }
 
-// SetURL drops the headers that refer to a secret or a variable if the origin changes: they were meant for the old one.
-func (s *Server) SetURL(address Value) {
-	old := s.Origin()
-	if s.URL = address; s.Origin() != old {
-		s.Headers = maps.Clone(s.Headers)
-		maps.DeleteFunc(s.Headers, func(_ string, value Value) bool { return value.refers() })
-	}
-}
-
 // Timeouts bound the steps of using a server. Zero means the default.
 type Timeouts struct {
 	Start time.Duration `json:"start_ns,omitempty"`

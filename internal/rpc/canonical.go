@@ -1,6 +1,7 @@
 package rpc
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"slices"
@@ -57,4 +58,13 @@ func Depth(raw json.RawMessage) (deepest int) {
 		}
 	}
 	return deepest
+}
+
+// Indent lays valid JSON out for a person. Its keys, their order and its numbers stay as they are.
+func Indent(raw json.RawMessage) string {
+	var out bytes.Buffer
+	if json.Indent(&out, raw, "", "  ") != nil {
+		return string(raw)
+	}
+	return out.String()
 }

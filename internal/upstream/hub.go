@@ -20,7 +20,6 @@ import (
 	"github.com/quiver/quiver/internal/registry"
 	"github.com/quiver/quiver/internal/rpc"
 	"github.com/quiver/quiver/internal/upstream/catalog"
-	"github.com/quiver/quiver/internal/upstream/oauth"
 	"github.com/quiver/quiver/internal/vault"
 )
 
@@ -143,27 +142,4 @@ func (h *Hub) save(ctx context.Context, server registry.Server, listed *catalog.
 	}
 	listed.Launch, listed.Listed = launchID(server), time.Now()
 	return h.Cache().Save(server.Name, listed)
-}
-
-// Edited drops what an edit has made void. after is the zero Server if it was removed.
-func (h *Hub) Edited(ctx context.Context, before, after registry.Server) error {
-	if after.Name == "" {
-		h.Cache().Remove(before.Name)
-	} else if after.Pinned() && (!before.Pinned() || before.Origin() != after.Origin()) {
-		// Pinning holds a server to what it has now, and a review held for the old origin only.
-		h.Cache().Remove(before.Name)
-		if err := h.Policy.ForgetPins(ctx, before, after); err != nil {
-			return err
-		}
-	}
-	if before.Transport == registry.Stdio || before.Origin() == after.Origin() && !after.OAuth.Off {
-		return nil
-	}
-	_, err := h.SignOut(ctx, before.Name)
-	return err
-}
-
-// SignOut deletes a server's tokens, and reports whether it had any.
-func (h *Hub) SignOut(ctx context.Context, name string) (bool, error) {
-	return (&oauth.Account{Home: h.Home, Vault: h.Vault, Server: name}).Forget(ctx)
 }

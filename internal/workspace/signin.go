@@ -7,13 +7,10 @@ import (
 	"time"
 
 	"github.com/quiver/quiver/internal/fault"
+	"github.com/quiver/quiver/internal/signin"
 )
 
-const (
-	linkLife = 24 * time.Hour
-	// SignInLife is how long a cookie is good for.
-	SignInLife = 7 * 24 * time.Hour
-)
+const linkLife = 24 * time.Hour
 
 // ErrSignIn does not say which.
 var ErrSignIn = fault.New(fault.Denied, "that sign-in is unknown, used or expired: ask an admin or the operator for a new link")
@@ -40,32 +37,32 @@ func signInOperations() []*Operation {
 		if err != nil {
 			return SignInLink{}, err
 		}
-		token, err := addSignIn(c.queries, "link", c.Workspace, holder.ID, linkLife)
+		token := rand.Text()
+		err = addSignIn(c.queries, token, "link", c.Workspace, holder.ID, linkLife)
 		return SignInLink{"/sign-in?token=" + token, timestamp(c.now.Add(linkLife).UnixMilli())}, err
 	}).signedIn()}
 }
 
-func addSignIn(q queries, purpose, workspace, member string, life time.Duration) (string, error) {
-	token, now := rand.Text(), time.Now()
-	return token, cmp.Or(q.exec(`DELETE FROM sign_ins WHERE expires < ?`, now.UnixMilli()),
+func addSignIn(q queries, token, purpose, workspace, member string, life time.Duration) error {
+	now := time.Now()
+	return cmp.Or(q.exec(`DELETE FROM sign_ins WHERE expires < ?`, now.UnixMilli()),
 		q.exec(`INSERT INTO sign_ins VALUES (?, ?, ?, ?, ?)`, hashKey(token), purpose, workspace, member, now.Add(life).UnixMilli()))
 }
 
 type signIn struct{ Workspace, Member string }
 
-// SignIn spends a link's token on a cookie's.
-func (s *Service) SignIn(ctx context.Context, link string) (cookie string, err error) {
-	err = s.transaction(ctx, func(q queries) error {
+// SignIn spends a link's token on a session.
+func (s *Service) SignIn(ctx context.Context, link string) (signin.Session, error) {
+	session := signin.NewSession()
+	return session, s.transaction(ctx, func(q queries) error {
 		var who signIn
 		if found, err := q.one(&who, `DELETE FROM sign_ins WHERE hash = ? AND purpose = 'link' AND expires >= ? RETURNING workspace, member`, hashKey(link), time.Now().UnixMilli()); !found {
 			return cmp.Or(err, ErrSignIn)
 		} else if _, err := s.principal(q, who.Workspace, who.Member); err != nil {
 			return err
 		}
-		cookie, err = addSignIn(q, "cookie", who.Workspace, who.Member, SignInLife)
-		return err
+		return addSignIn(q, session.Cookie, "cookie", who.Workspace, who.Member, signin.Life)
 	})
-	return cookie, err
 }
 
 // SignOut ends a cookie.

@@ -114,7 +114,7 @@ func (s *server) callerOf(ctx context.Context, request *host.Request) (call, err
 	if s.options.Shell {
 		c.Name, c.Caller = "shell", fmt.Sprint("shell-", os.Getppid())
 	}
-	if c.Project, err = found.ID(ctx, s.home); err != nil {
+	if c.Project, err = found.Enter(ctx, s.home); err != nil {
 		return call{}, err
 	}
 	known, had := s.callers.LoadOrStore(request.Conn, c)

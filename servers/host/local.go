@@ -3,6 +3,7 @@ package host
 import (
 	"context"
 	"encoding/json"
+	"sync/atomic"
 
 	"github.com/mark3labs/mcp-go/mcp"
 
@@ -12,6 +13,10 @@ import (
 // Local is a client in this process, which meets a Handler exactly as a remote one would.
 type Local struct {
 	conn *Conn
+	sent atomic.Int64
+	// Info and Capabilities describe the client, and may be nil.
+	Info         json.RawMessage
+	Capabilities rpc.Object
 	// Progress, if set, is given the params of each progress notification.
 	Progress func(params rpc.Object)
 }
@@ -24,16 +29,28 @@ func NewLocal(ctx context.Context, handler Handler) *Local {
 // Close ends the connection and waits for its cleanups.
 func (l *Local) Close() { l.conn.close() }
 
-// Request sends one request in the newest revision. Only one may run at a time.
+// Request is Call for a request that only the connection's end cancels.
 func (l *Local) Request(method string, params rpc.Object) (json.RawMessage, error) {
+	return l.Call(context.Background(), method, params)
+}
+
+// Call sends one request in the newest revision, and withdraws it if ctx ends.
+func (l *Local) Call(ctx context.Context, method string, params rpc.Object) (json.RawMessage, error) {
+	id := rpc.Encode(l.sent.Add(1))
 	meta := rpc.Object{
 		{Key: mcp.MetaKeyProtocolVersion, Value: rpc.String(mcp.LATEST_PROTOCOL_VERSION)},
-		{Key: mcp.MetaKeyClientCapabilities, Value: json.RawMessage("{}")},
-		{Key: "progressToken", Value: json.RawMessage("1")},
-	}
+		{Key: mcp.MetaKeyClientCapabilities, Value: l.Capabilities.JSON()},
+		{Key: "progressToken", Value: id},
+	}.With(mcp.MetaKeyClientInfo, l.Info)
 	back := localRoute{l, make(chan rpc.Message, 1)}
-	l.conn.receive(context.Background(), rpc.Message{ID: json.RawMessage("1"), Method: method, Params: params.With("_meta", meta.JSON()).JSON()}.JSON(), back)
-	return (<-back.response).Outcome()
+	l.conn.receive(context.Background(), rpc.Message{ID: id, Method: method, Params: params.With("_meta", meta.JSON()).JSON()}.JSON(), back)
+	select {
+	case response := <-back.response:
+		return response.Outcome()
+	case <-ctx.Done():
+		l.conn.withdraw(id)
+		return nil, ctx.Err()
+	}
 }
 
 type localRoute struct {

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/quiver/quiver/internal/fault"
-	"github.com/quiver/quiver/internal/workspace"
+	"github.com/quiver/quiver/internal/signin"
 	"github.com/quiver/quiver/servers/host"
 )
 
@@ -25,12 +25,12 @@ func (e *Endpoint) mountSignIn(mux *http.ServeMux) {
 		_, _ = io.WriteString(w, signInPage)
 	})
 	mux.HandleFunc("POST /sign-in", func(w http.ResponseWriter, r *http.Request) {
-		token, err := e.service.SignIn(r.Context(), r.URL.Query().Get("token"))
+		session, err := e.service.SignIn(r.Context(), r.URL.Query().Get("token"))
 		if err != nil {
 			http.Error(w, host.Explain("sign in", err), statusOf(fault.CodeOf(err)))
 			return
 		}
-		setCookie(w, r, token, int(workspace.SignInLife.Seconds()))
+		setCookie(w, r, session.Cookie, int(signin.Life.Seconds()))
 		_, _ = io.WriteString(w, "You are signed in.\n")
 	})
 	mux.HandleFunc("POST /sign-out", func(w http.ResponseWriter, r *http.Request) {

@@ -1,0 +1,91 @@
+package agents
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/quiver/quiver/internal/display"
+)
+
+// Summary is a line for the agent, and one for each note.
+func (r Report) Summary(dryRun bool) string {
+	return strings.Join(append([]string{fmt.Sprintf("%s (%s): %s", r.Title, r.File, r.Changes(dryRun))}, r.Notes...), "\n  ")
+}
+
+// Changes says in a few words what was done, or would be.
+func (r Report) Changes(dryRun bool) string {
+	verbs, changes := []string{"added", "updated", "removed"}, []string{}
+	if dryRun {
+		verbs = []string{"would add", "would update", "would remove"}
+	}
+	for i, keys := range [][]string{r.Added, r.Updated, r.Removed} {
+		if len(keys) > 0 {
+			changes = append(changes, verbs[i]+" "+strings.Join(keys, ", "))
+		}
+	}
+	if !r.Changed() && len(r.Conflicts) > 0 {
+		changes = append(changes, "no change")
+	} else if !r.Changed() {
+		changes = append(changes, "up to date")
+	}
+	if len(r.Wrapped) > 0 {
+		changes = append(changes, display.Count(len(r.Wrapped), "server")+" behind "+LazyName)
+	}
+	return strings.Join(changes, "; ")
+}
+
+// Troubles say, a sentence each, what the sync left undone.
+func (r Report) Troubles() (troubles []string) {
+	if r.Problem != "" {
+		troubles = append(troubles, fmt.Sprintf("%s was not synced: %s", r.Title, r.Problem))
+	}
+	if len(r.Conflicts) > 0 {
+		troubles = append(troubles, fmt.Sprintf("%s: conflict over %s: the name is taken in %s, and what is there stays. `quiver mcp import` adopts an entry for the same server; rename or delete any other.",
+			r.Title, strings.Join(r.Conflicts, ", "), r.File))
+	}
+	return troubles
+}
+
+// HasWork reports whether any entry would be imported or adopted.
+func (im *Import) HasWork() bool { return im.Count(Left) < len(im.Found) }
+
+// Holding is which servers one installed agent has now.
+type Holding struct {
+	// Report is what a sync would change.
+	Report
+	// Direct servers have an entry of their own, and Lazy ones stand behind the lazy entry.
+	Direct, Lazy map[string]bool
+}
+
+// Holdings changes nothing.
+func (m *Manager) Holdings(ctx context.Context) ([]Holding, error) {
+	reports, err := m.Sync(ctx, SyncOptions{DryRun: true})
+	if err != nil {
+		return nil, err
+	}
+	holdings := make([]Holding, len(reports))
+	for i, report := range reports {
+		d, err := dialectNamed(report.Agent)
+		if err != nil {
+			return nil, err
+		}
+		record, err := m.Registry.Config(ctx, d.name, d.path())
+		if err != nil {
+			return nil, err
+		}
+		h := Holding{Report: report, Direct: map[string]bool{}, Lazy: map[string]bool{}}
+		for key, entry := range record.Entries {
+			// An entry that a sync would add has been deleted by hand.
+			if entry.Wrote != nil && !slices.Contains(report.Added, key) {
+				h.Direct[entry.Server] = true
+			}
+		}
+		for _, name := range report.Wrapped {
+			h.Lazy[name] = h.Direct[LazyName] && !h.Direct[name]
+		}
+		holdings[i] = h
+	}
+	return holdings, nil
+}

@@ -1,0 +1,55 @@
+package project
+
+import (
+	"context"
+	"os"
+
+	"github.com/quiver/quiver/internal/home"
+)
+
+// rootFile, in a project's folder of the home, names a checkout of it, so that the owner can be shown every project.
+const rootFile = "root"
+
+// Known is a project that has state in a home.
+type Known struct {
+	Project
+	Key string
+}
+
+// Enter is ID for a caller that is about to use the project's memory or tasks.
+func (p Project) Enter(ctx context.Context, h *home.Home) (string, error) {
+	id, err := p.ID(ctx, h)
+	if _, known := Lookup(h, id); err == nil && !known {
+		// Without it the project is only missing from a list.
+		_ = home.WriteFile(h.Path("projects", id, rootFile), []byte(p.Root))
+	}
+	return id, err
+}
+
+// Lookup returns the project of an id, if it is still where it was last entered.
+func Lookup(h *home.Home, id string) (Known, bool) {
+	if !isID(id) {
+		return Known{}, false
+	}
+	root, err := os.ReadFile(h.Path("projects", id, rootFile))
+	if err != nil || len(root) == 0 {
+		return Known{}, false
+	}
+	p, err := Find(string(root))
+	if err != nil {
+		return Known{}, false
+	}
+	now, err := readID(p.idFile())
+	return Known{p, id}, now == id || err != nil && p.TreeID() == id
+}
+
+// All returns the projects that Lookup finds.
+func All(h *home.Home) (all []Known) {
+	folders, _ := os.ReadDir(h.Path("projects"))
+	for _, folder := range folders {
+		if known, ok := Lookup(h, folder.Name()); ok {
+			all = append(all, known)
+		}
+	}
+	return all
+}

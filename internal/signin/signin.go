@@ -1,0 +1,106 @@
+// Package signin owns how a person's browser is known: a link that works once is spent on a session.
+//
+// A browser sends a cookie to every port of a host, so the cookie alone must not be enough
+// to change anything. It is the hash of a proof, which only the page's own origin keeps.
+//
+// The owner's links and sessions are files in sign-ins/, named by their hashes, and good until their modification time.
+package signin
+
+import (
+	"crypto/rand"
+	"crypto/sha256"
+	"crypto/subtle"
+	"encoding/hex"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/quiver/quiver/internal/fault"
+	"github.com/quiver/quiver/internal/home"
+)
+
+const (
+	// Life is how long a session lasts.
+	Life     = 7 * 24 * time.Hour
+	linkLife = time.Hour
+)
+
+// Session is the one sight of a new sign-in.
+type Session struct{ Cookie, Proof string }
+
+// NewSession makes one that nothing has stored yet.
+func NewSession() Session {
+	proof := rand.Text()
+	return Session{Cookie: hash(proof), Proof: proof}
+}
+
+// Proves reports whether a proof is that of a cookie.
+func Proves(proof, cookie string) bool {
+	return subtle.ConstantTimeCompare([]byte(hash(proof)), []byte(cookie)) == 1
+}
+
+func hash(text string) string {
+	sum := sha256.Sum256([]byte(text))
+	return hex.EncodeToString(sum[:])
+}
+
+// Owner is the sign-ins of the person whose home it is.
+type Owner struct{ Home *home.Home }
+
+func (o Owner) file(purpose, token string) string {
+	return o.Home.Path("sign-ins", purpose+"-"+hash(token))
+}
+
+func (o Owner) add(purpose, token string, life time.Duration) error {
+	others, _ := filepath.Glob(o.Home.Path("sign-ins", "*-*"))
+	for _, other := range others {
+		if info, err := os.Stat(other); err == nil && time.Since(info.ModTime()) > time.Minute {
+			_ = os.Remove(other)
+		}
+	}
+	if err := home.WriteFile(o.file(purpose, token), nil); err != nil {
+		return err
+	}
+	return os.Chtimes(o.file(purpose, token), time.Time{}, time.Now().Add(life))
+}
+
+func isGood(file string) bool {
+	info, err := os.Stat(file)
+	return err == nil && time.Now().Before(info.ModTime())
+}
+
+// Announce records where the Control Center is, for Link.
+func (o Owner) Announce(url string) error {
+	return home.WriteFile(o.Home.Path("sign-ins", "url"), []byte(url))
+}
+
+// URL is where the Control Center was last served.
+func (o Owner) URL() (string, error) {
+	url, err := os.ReadFile(o.Home.Path("sign-ins", "url"))
+	if err != nil {
+		return "", fault.New(fault.NotFound, "the Control Center is not running: start it with `quiver serve`")
+	}
+	return string(url), nil
+}
+
+// Link makes a link to the Control Center at url. Only a terminal may be shown it.
+func (o Owner) Link(url string) (string, error) {
+	token := rand.Text()
+	return url + "/sign-in?token=" + token, o.add("link", token, linkLife)
+}
+
+// Spend returns a fault.NotFound for a token that is not of a good link.
+func (o Owner) Spend(token string) (Session, error) {
+	// Of two who race, one removes it.
+	if link := o.file("link", token); !isGood(link) || os.Remove(link) != nil {
+		return Session{}, fault.New(fault.NotFound, "that link is unknown, used or expired")
+	}
+	session := NewSession()
+	return session, o.add("cookie", session.Cookie, Life)
+}
+
+// Knows reports whether a cookie is that of a session.
+func (o Owner) Knows(cookie string) bool { return isGood(o.file("cookie", cookie)) }
+
+// End signs a browser out.
+func (o Owner) End(cookie string) error { return os.RemoveAll(o.file("cookie", cookie)) }
