@@ -24,6 +24,14 @@ func (c Client) Answers(method string) bool {
 	return Split(c.Capabilities).Get(capability) != nil
 }
 
+// AppsExtension names MCP Apps among the capabilities.
+const AppsExtension = "io.modelcontextprotocol/ui"
+
+// ShowsApps reports whether the client declared that extension.
+func (c Client) ShowsApps() bool {
+	return Split(c.Capabilities).Object("extensions").Get(AppsExtension) != nil
+}
+
 // MayAsk reports whether a server may ask a modern client questions during a request of this method.
 func MayAsk(method string) bool {
 	return method == "tools/call" || method == "prompts/get" || method == "resources/read"

@@ -136,7 +136,9 @@ func (p *Pool) Call(ctx context.Context, caller Caller, name string, params rpc.
 	}
 	called := catalog.Tool{Server: server}
 	result, err := session.callTool(ctx, caller, params.With("name", rpc.String(tool)), func(item *catalog.Item) error {
-		called.Item = item
+		if called.Item = item; !item.VisibleTo("model") {
+			return errNoTool
+		}
 		if err := item.Check(params.Get("arguments")); err != nil {
 			return fault.New(fault.Invalid, "%v. The input schema of %s:\n%s", err, name, item.InputSchema())
 		}

@@ -193,7 +193,7 @@ func (s *Session) updateCache(c *conn, server registry.Server) {
 	}
 	if cached := s.hub.Cache().Load(s.name, nil); IsCurrent(cached, server) && cached.Problem == "" {
 		// A client that lacks a capability may be shown fewer tools than there are.
-		seesAll := c.client.Answers("roots") && c.client.Answers("sampling") && c.client.Answers("elicitation")
+		seesAll := c.client.Answers("roots") && c.client.Answers("sampling") && c.client.Answers("elicitation") && c.client.ShowsApps()
 		if known := cached.Lists[catalog.Tools]; known.Digest == tools.Digest || !seesAll && known.Covers(tools) {
 			return
 		}

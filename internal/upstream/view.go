@@ -26,7 +26,9 @@ func (l Listing) decide(tool catalog.Tool) policy.Verdict {
 	return l.policy.Decide(l.agent, l.servers[tool.Server], tool.Name, tool.Digest)
 }
 
-func (l Listing) visible(tool catalog.Tool) bool { return l.decide(tool).Visible() }
+func (l Listing) visible(tool catalog.Tool) bool {
+	return l.decide(tool).Visible() && tool.VisibleTo("model")
+}
 
 // Tools returns the tools of one source that the agent may see.
 func (l Listing) Tools(source catalog.Source) (tools []catalog.Tool) {

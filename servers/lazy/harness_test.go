@@ -49,13 +49,18 @@ func (o *owner) noted(event string) int {
 // client speaks one revision, and answers every question with the same text.
 type client struct {
 	*quivertest.Wire
-	t        *testing.T
-	revision string
+	t                      *testing.T
+	revision, capabilities string
 	// elicit, if set, answers elicitations.
 	elicit func(params rpc.Object) string
 }
 
 func (o *owner) connect(revision string, args ...string) *client {
+	o.t.Helper()
+	return o.connectWith(revision, allowsAnything, args...)
+}
+
+func (o *owner) connectWith(revision, capabilities string, args ...string) *client {
 	o.t.Helper()
 	w, err := quivertest.StartWire(o.Command(args...))
 	if err != nil {
@@ -63,11 +68,11 @@ func (o *owner) connect(revision string, args ...string) *client {
 	}
 	o.t.Cleanup(w.Close)
 	if revision != modern {
-		if _, err := w.Initialize(revision, allowsAnything); err != nil {
+		if _, err := w.Initialize(revision, capabilities); err != nil {
 			o.t.Fatal(err)
 		}
 	}
-	return &client{Wire: w, t: o.t, revision: revision}
+	return &client{Wire: w, t: o.t, revision: revision, capabilities: capabilities}
 }
 
 func (o *owner) lazy() *client { return o.connect("2025-11-25", "lazy-mcp") }
@@ -77,7 +82,7 @@ func (c *client) send(id, method, params string) {
 	if c.revision == modern {
 		object = object.With("_meta", object.Object("_meta").
 			With("io.modelcontextprotocol/protocolVersion", rpc.String(modern)).
-			With("io.modelcontextprotocol/clientCapabilities", []byte(allowsAnything)).JSON())
+			With("io.modelcontextprotocol/clientCapabilities", []byte(c.capabilities)).JSON())
 	}
 	_ = c.Send(fmt.Sprintf(`{"jsonrpc":"2.0","id":%s,"method":%q,"params":%s}`, id, method, object.JSON()))
 }

@@ -117,6 +117,17 @@ func (i *Item) IsApp() bool {
 	return meta.Object("ui").Get("resourceUri") != nil || meta.Get("ui/resourceUri") != nil
 }
 
+// VisibleTo reports whether a tool is meant for the "model" or for an "app". One that does not say is for both.
+func (i *Item) VisibleTo(audience string) bool {
+	// A search asks this of thousands of tools, few of which say.
+	if !bytes.Contains(i.Raw, []byte(`"visibility"`)) {
+		return true
+	}
+	var audiences []string
+	err := json.Unmarshal(rpc.Split(i.Raw).Object("_meta").Object("ui").Get("visibility"), &audiences)
+	return err != nil || audiences == nil || slices.Contains(audiences, audience)
+}
+
 // Collect reads every page of a list through request, up to limit entries.
 func Collect(kind Kind, limit int, request func(method string, params rpc.Object) (json.RawMessage, error)) (entries []json.RawMessage, err error) {
 	for params, seen := (rpc.Object{}), map[string]bool{}; ; {
@@ -182,10 +193,11 @@ func (l *List) Find(name string) *Item {
 	return l.byName[name]
 }
 
-// Covers reports whether l has every item of other, unchanged.
+// Covers reports whether l has every item of other, unchanged or without the
+// _meta that a server may keep from a client that shows no apps.
 func (l *List) Covers(other *List) bool {
 	return !slices.ContainsFunc(other.Items, func(item *Item) bool {
 		held := l.Find(item.Name)
-		return held == nil || string(held.Raw) != string(item.Raw)
+		return held == nil || !bytes.Equal(held.Raw, item.Raw) && !bytes.Equal(rpc.Split(held.Raw).Without("_meta").JSON(), item.Raw)
 	})
 }
