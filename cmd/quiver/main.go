@@ -71,6 +71,7 @@ func rootCommand(a *app) *cobra.Command {
 		chatCommand(a),
 		workspaceCommand(a),
 		serveCommand(a),
+		uninstallCommand(a),
 		versionCommand(),
 	)
 	for _, server := range ownServers {

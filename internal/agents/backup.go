@@ -104,6 +104,17 @@ func (m *Manager) Backups(ctx context.Context) ([]Backup, error) {
 	return backups, nil
 }
 
+func (m *Manager) textOf(ctx context.Context, b Backup) (string, error) {
+	if b.InVault {
+		return m.Vault.Get(ctx, b.Name)
+	}
+	text, found, err := readText(m.Home.Path(b.Name))
+	if err == nil && !found {
+		err = fault.New(fault.NotFound, "%s is gone", b.Name)
+	}
+	return text, err
+}
+
 // Restore puts a backup in its config's place, and says where it has kept what was there, if anything was.
 func (m *Manager) Restore(ctx context.Context, b Backup) (kept string, err error) {
 	unlock, err := m.lock(ctx)
@@ -111,16 +122,9 @@ func (m *Manager) Restore(ctx context.Context, b Backup) (kept string, err error
 		return "", err
 	}
 	defer unlock()
-	text, found := "", true
-	if b.InVault {
-		text, err = m.Vault.Get(ctx, b.Name)
-	} else {
-		text, found, err = readText(m.Home.Path(b.Name))
-	}
+	text, err := m.textOf(ctx, b)
 	if err != nil {
 		return "", err
-	} else if !found {
-		return "", fault.New(fault.NotFound, "%s is gone", b.Name)
 	}
 	f := &file{path: b.path}
 	if f.before, f.existed, err = readText(b.path); err == nil && f.existed {

@@ -17,6 +17,7 @@ var codex = dialect{
 	projectFiles: []string{".codex/config.toml"},
 	containers:   [][]string{{"mcp_servers"}},
 	homeVariable: "CODEX_HOME",
+	hasSwitch:    true,
 
 	write: writeCodex,
 	read:  readCodex,

@@ -26,6 +26,8 @@ type document interface {
 	Get(path ...string) json.RawMessage
 	Source(path ...string) string
 	Set(path []string, value json.RawMessage) error
+	// SetSource is Set in the words of source, which Source once returned, where they still fit.
+	SetSource(path []string, value json.RawMessage, source string) error
 	Delete(path []string) error
 	Text() string
 }

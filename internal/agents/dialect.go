@@ -50,6 +50,8 @@ type dialect struct {
 	patient bool
 	// ignoresOff is set if "enabled" and "disabled" mean nothing in an entry.
 	ignoresOff bool
+	// hasSwitch is set if an entry is known to be switched off by "enabled": false.
+	hasSwitch bool
 	// isolated is set if it hands a server next to no variables, and has no way to name any.
 	isolated bool
 

@@ -244,7 +244,7 @@ func (im *importer) match(ctx context.Context, found *Found, incomplete bool) (b
 		// No agent may lose the server, or time for it, because another was read first.
 		mine, theirs := found.plain.Timeouts, &holder.Timeouts
 		holder.Enabled = holder.Enabled || found.plain.Enabled
-		*theirs = registry.Timeouts{Start: max(mine.Start, theirs.Start), List: max(mine.List, theirs.List), Call: max(mine.Call, theirs.Call)}
+		*theirs = longest(mine, *theirs)
 		if holder.Enabled {
 			first.Notes = slices.DeleteFunc(first.Notes, func(note string) bool { return note == "it is switched off" })
 		}
@@ -255,14 +255,14 @@ func (im *importer) match(ctx context.Context, found *Found, incomplete bool) (b
 }
 
 // reveal puts a server's secrets back in, except those that an entry also only refers to.
-func (im *importer) reveal(ctx context.Context, server registry.Server, except []string) (_ registry.Server, failure error) {
+func (m *Manager) reveal(ctx context.Context, server registry.Server, except []string) (_ registry.Server, failure error) {
 	plain := server.Map(func(value registry.Value) registry.Value {
 		parts := value.Parts()
 		for i, part := range parts {
 			if part.Source != registry.FromVault || slices.Contains(except, part.Text) {
 				continue
 			}
-			if secret, err := im.Vault.Get(ctx, part.Text); err == nil {
+			if secret, err := m.Vault.Get(ctx, part.Text); err == nil {
 				parts[i] = registry.Part{Text: secret}
 			} else if fault.CodeOf(err) != fault.NotFound {
 				failure = err

@@ -41,7 +41,9 @@ func (m *Manager) openLedger(ctx context.Context, d *dialect) (*ledger, error) {
 }
 
 func clone(record registry.Config) registry.Config {
-	return registry.Config{Entries: maps.Clone(record.Entries), Made: maps.Clone(record.Made), Projects: slices.Clone(record.Projects)}
+	record.Entries, record.Made = maps.Clone(record.Entries), maps.Clone(record.Made)
+	record.Projects, record.Returned = slices.Clone(record.Projects), slices.Clone(record.Returned)
+	return record
 }
 
 func (l *ledger) record() registry.Config { return clone(l.saved) }

@@ -3,6 +3,7 @@ package agents
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -42,16 +43,18 @@ func (c *config) secrets() []string {
 	var secrets []string
 	for _, list := range c.slots {
 		for _, s := range list {
-			server, _ := c.dialect.readServer(s.entry)
-			server.Name = "any"
-			draft := registry.Draft{Server: server}
-			_ = draft.Conceal() // what it found before it failed still counts
-			for _, secret := range draft.Secrets {
-				secrets = append(secrets, secret)
-			}
+			secrets = append(secrets, c.dialect.secretsIn(s.entry)...)
 		}
 	}
 	return secrets
+}
+
+func (d *dialect) secretsIn(entry rpc.Object) []string {
+	server, _ := d.readServer(entry)
+	server.Name = "any"
+	draft := registry.Draft{Server: server}
+	_ = draft.Conceal() // what it found before it failed still counts
+	return slices.Collect(maps.Values(draft.Secrets))
 }
 
 // masker hides the secrets that are known, and whatever else looks like one.

@@ -28,6 +28,7 @@ var opencode = dialect{
 	syntax:       anySyntax,
 	variables:    variables{format: "{env:%s}", expands: pattern(`\{(env|file):[^}]*\}`)},
 	reserved:     []string{"servers", "timeout"},
+	hasSwitch:    true,
 
 	write: writeOpenCode,
 	read: func(_ *reader, entry rpc.Object, s *registry.Server) {

@@ -30,6 +30,7 @@ func (p *plan) make() error {
 		p.settle(key)
 	}
 	p.choose()
+	p.record.Returned = slices.DeleteFunc(p.record.Returned, func(name string) bool { return p.goal.server(name) == nil })
 	p.ahead = clone(p.record)
 	container := p.config.dialect.containers[0]
 	if f := p.config.newSlot("").file; len(p.wanted) > 0 && f.lacks(container) != registry.MadeNothing {
@@ -303,7 +304,7 @@ func (p *plan) takeOut(key string) error {
 	}
 	claim.Wrote = nil
 	p.record.Entries[key] = claim
-	registered := key == LazyName || slices.ContainsFunc(p.goal.servers, func(s registry.Server) bool { return s.Name == claim.Server })
+	registered := key == LazyName || p.goal.server(claim.Server) != nil
 	if !registered || claim.Kept == nil && claim.Original == "" && !claim.Held {
 		delete(p.record.Entries, key)
 	}

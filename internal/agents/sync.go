@@ -78,6 +78,14 @@ type goal struct {
 	onPostgres bool
 }
 
+// server returns nil if none has that name.
+func (g *goal) server(name string) *registry.Server {
+	if i := slices.IndexFunc(g.servers, func(s registry.Server) bool { return s.Name == name }); i >= 0 {
+		return &g.servers[i]
+	}
+	return nil
+}
+
 // servers is the one place where a sync gets its list. An error stops it before any file is written.
 func (m *Manager) servers(ctx context.Context) ([]registry.Server, error) {
 	return m.Registry.WithProfiles(ctx, true)
@@ -200,12 +208,18 @@ func (m *Manager) syncAgent(ctx context.Context, d *dialect, g *goal, options Sy
 	if err := p.make(); err != nil {
 		return Report{}, err
 	}
+	return m.commit(ctx, p, book, options.DryRun)
+}
+
+// commit writes a plan's files and its record. A dry run gives the difference, without the config's secrets or those named.
+func (m *Manager) commit(ctx context.Context, p *plan, book *ledger, dryRun bool, secrets ...string) (Report, error) {
+	c := p.config
 	changed := slices.DeleteFunc(slices.Clone(c.files), func(f *file) bool { return !f.changed() })
 	// The strongest file gains what a weaker one loses, so it goes first.
 	slices.Reverse(changed)
 	for _, f := range changed {
-		if options.DryRun {
-			diff, err := f.diff(c.secrets())
+		if dryRun {
+			diff, err := f.diff(append(c.secrets(), secrets...))
 			if err != nil {
 				return Report{}, err
 			}
@@ -218,7 +232,7 @@ func (m *Manager) syncAgent(ctx context.Context, d *dialect, g *goal, options Sy
 			p.report.Backups = append(p.report.Backups, where)
 		}
 	}
-	if options.DryRun {
+	if dryRun {
 		return p.report, nil
 	}
 	if len(changed) > 0 {

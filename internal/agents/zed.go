@@ -18,6 +18,7 @@ var zed = dialect{
 	projectFiles: []string{".zed/settings.json"},
 	containers:   [][]string{{"context_servers"}},
 	syntax:       anySyntax,
+	hasSwitch:    true,
 
 	write: func(w *writer, s registry.Server) {
 		w.cannot(s.Transport == registry.SSE || s.Cwd != "")

@@ -19,6 +19,8 @@ type Config struct {
 	Made map[string]Scaffold `json:"made,omitempty"`
 	// Projects are folders whose settings were seen to restrict a server.
 	Projects []string `json:"projects,omitempty"`
+	// Returned are the imported servers that an uninstall has given back to this agent.
+	Returned []string `json:"returned,omitempty"`
 }
 
 // Scaffold is how much of a file Quiver created. Each includes those before it.
@@ -64,6 +66,12 @@ func (r *Registry) Config(ctx context.Context, agent, path string) (Config, erro
 		return config, fault.New(fault.Invalid, "the registry's record of %s is damaged: restore registry.db", path)
 	}
 	return config, nil
+}
+
+// ConfigPaths returns the paths of the agent's configs that have a record.
+func (r *Registry) ConfigPaths(ctx context.Context, agent string) (paths []string, err error) {
+	err = r.db.SelectContext(ctx, &paths, `SELECT path FROM configs WHERE agent = ? ORDER BY path`, agent)
+	return paths, err
 }
 
 // SaveConfig replaces a record.

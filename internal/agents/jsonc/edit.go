@@ -77,6 +77,18 @@ func (d *Document) Set(path []string, value json.RawMessage) error {
 	return err
 }
 
+// SetSource is Set in the words of source, which Source once returned for that value.
+func (d *Document) SetSource(path []string, value json.RawMessage, source string) error {
+	if err := d.Set(path, value); err != nil {
+		return err
+	}
+	start, end := d.span(path)
+	source = strings.ReplaceAll(strings.ReplaceAll(source, "\r\n", "\n"), "\n", d.newline())
+	d.text = d.text[:start] + source + d.text[end:]
+	d.plain = d.plain[:start] + withoutComments(source) + d.plain[end:]
+	return nil
+}
+
 // insert adds a last member, after any comments and in the manner of its neighbours.
 func (d *Document) insert(o object, key string, value json.RawMessage) error {
 	at := len(strings.TrimRight(d.text[:o.close], blank))

@@ -27,6 +27,34 @@ func (d *Document) Set(path []string, raw json.RawMessage) error {
 	return d.decode()
 }
 
+// SetSource is Set in the words of source, which Source once returned for that value, if they are whole tables that still fit.
+func (d *Document) SetSource(path []string, raw json.RawMessage, source string) error {
+	if !strings.HasPrefix(strings.TrimSpace(source), "[") {
+		return d.Set(path, raw)
+	}
+	trial, old, newline := *d, d.under(path), d.newline()
+	source = strings.ReplaceAll(strings.ReplaceAll(source, "\r\n", "\n"), "\n", newline)
+	if len(old) > 0 && old[0].kind == header {
+		trial.remove(old[1:])
+		trial.splice(old[0].start, old[0].end, source)
+	} else {
+		trial.remove(old)
+		trial.splice(len(trial.text), len(trial.text), newline+source+newline)
+	}
+	if trial.decode() != nil {
+		return d.Set(path, raw)
+	}
+	*d = trial
+	return nil
+}
+
+// Unmark removes the markers, whatever stands between them.
+func (d *Document) Unmark() {
+	d.remove(slices.DeleteFunc(slices.Clone(d.index()), func(s statement) bool {
+		return !d.isMarker(s, d.markers.Start) && !d.isMarker(s, d.markers.End)
+	}))
+}
+
 func (d *Document) insert(path []string, value gjson.Result) {
 	parent := path[:len(path)-1]
 	var inline, sibling *statement

@@ -1,0 +1,37 @@
+package laptop
+
+import (
+	"context"
+
+	"github.com/jmoiron/sqlx"
+)
+
+// Installed returns the paths of the skills and agents that any profile has installed.
+func (l *Laptop) Installed(ctx context.Context) (paths []string, err error) {
+	err = sqlx.SelectContext(ctx, l.Registry.Reader(), &paths, `SELECT DISTINCT path FROM installed_files ORDER BY path`)
+	return paths, err
+}
+
+// Uninstall removes those files, except the edited ones. It withdraws the consent
+// to installing first, so that a server that still runs does not write them again.
+func (l *Laptop) Uninstall(ctx context.Context) (all Changes, err error) {
+	var names []string
+	if err := sqlx.SelectContext(ctx, l.Registry.Reader(), &names, `SELECT name FROM workspace_profiles`); err != nil {
+		return all, err
+	}
+	for _, name := range names {
+		p, err := l.Profile(ctx, name)
+		if err == nil && p.Install {
+			p.Install = false
+			err = l.Save(ctx, p)
+		}
+		if err != nil {
+			return all, err
+		}
+		changes, err := l.install(ctx, p, nil)
+		if all.Removed, all.Kept = append(all.Removed, changes.Removed...), append(all.Kept, changes.Kept...); err != nil {
+			return all, err
+		}
+	}
+	return all, nil
+}
