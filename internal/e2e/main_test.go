@@ -20,6 +20,7 @@ import (
 var packages = []string{
 	"@anthropic-ai/claude-code@2.1.358", "@openai/codex@0.177.4", "opencode-ai@1.19.5", "@google/gemini-cli@0.72.0",
 	"@modelcontextprotocol/inspector@2.19.0", "@modelcontextprotocol/conformance@0.2.0-alpha.12",
+	"@modelcontextprotocol/ext-apps@2.2.0", "rolldown@1.6.0",
 }
 
 // modules is the node_modules folder that holds them.

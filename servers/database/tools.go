@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 
 	"github.com/quiver/quiver/dbmcp"
+	"github.com/quiver/quiver/resources/apps"
 	"github.com/quiver/quiver/servers/toolkit"
 )
 
@@ -29,7 +30,7 @@ type queryInput struct {
 
 func (s *server) query(writable bool) toolkit.Tool {
 	const returns = " Returns JSON: columns, rows (arrays) and truncated. Decimals and big integers are strings."
-	spec := toolkit.Spec{Name: "query", Effect: toolkit.Reads, Description: "Runs one read-only SQL statement." + returns}
+	spec := toolkit.Spec{Name: "query", Effect: toolkit.Reads, App: apps.Query, Description: "Runs one read-only SQL statement." + returns}
 	if writable {
 		spec.Effect, spec.Description = toolkit.Destroys, "Runs one SQL statement, which may write and commits at once."+returns
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/quiver/quiver/graph/explore"
 	"github.com/quiver/quiver/internal/home"
 	"github.com/quiver/quiver/internal/project/worktree"
+	"github.com/quiver/quiver/resources/apps"
 	"github.com/quiver/quiver/servers/toolkit"
 )
 
@@ -15,7 +16,7 @@ const instructions = "The call graph of this project, always current with saved 
 	"Edges are exact unless marked [dynamic] (may run through an interface or base class) or [guess]."
 
 var spec = toolkit.Spec{
-	Name: "explore", Effect: toolkit.Reads,
+	Name: "explore", Effect: toolkit.Reads, App: apps.Graph,
 	Description: "Explore the project's symbols. search: by name, prefix, words or near miss. callers, callees: with the line of each call. " +
 		"impact: what may break if a symbol, a file or (given neither) the uncommitted diff changes. tests: those that reach it, and the command to run them. " +
 		"bundle: the source of a symbol or of what a question names, with the signatures around it. expand: full source or members, or the rest of a cut list.",

@@ -58,6 +58,9 @@ func (s *Server) build() {
 		s.Register(s.mcp)
 	}
 	for _, tool := range s.Tools {
+		if tool.App != nil {
+			s.listApp(tool.App)
+		}
 		s.mcp.AddTool(tool.Definition(), func(ctx context.Context, _ mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 			text, err := tool.callText(ctx)
 			if err != nil {
@@ -88,6 +91,11 @@ func (t Tool) callRelay(ctx context.Context, request *host.Request) (json.RawMes
 
 // Handle implements host.Handler.
 func (s *Server) Handle(ctx context.Context, request *host.Request) (json.RawMessage, error) {
+	if request.Method == "resources/read" {
+		if page := s.readApp(request.Params.Text("uri")); page != nil {
+			return page, nil
+		}
+	}
 	if method := s.Methods[request.Method]; method != nil {
 		return method(ctx, request)
 	}
@@ -107,7 +115,7 @@ func (s *Server) Handle(ctx context.Context, request *host.Request) (json.RawMes
 	s.once.Do(s.build)
 	switch response := s.mcp.HandleMessage(WithRequest(ctx, request), request.Raw).(type) {
 	case mcp.JSONRPCResponse:
-		return s.withInstructions(ctx, request.Method, rpc.Encode(response.Result)), nil
+		return s.completeGreeting(ctx, request.Method, rpc.Encode(response.Result)), nil
 	case mcp.JSONRPCError:
 		return nil, rpc.ErrorOf(response.Error.Code, response.Error.Message, response.Error.Data)
 	}
@@ -122,11 +130,15 @@ func (s *Server) unknownTool(name string) error {
 	return rpc.Errorf(rpc.CodeInvalidParams, "no tool is named %.100q; there are %s", name, strings.Join(names, ", "))
 }
 
-func (s *Server) withInstructions(ctx context.Context, method string, result json.RawMessage) json.RawMessage {
-	if s.Instructions == nil || method != "initialize" && method != "server/discover" {
+func (s *Server) completeGreeting(ctx context.Context, method string, result json.RawMessage) json.RawMessage {
+	if method != "initialize" && method != "server/discover" {
 		return result
 	}
-	return rpc.Split(result).With("instructions", rpc.String(s.Instructions(ctx))).JSON()
+	greeting := s.withApps(rpc.Split(result))
+	if s.Instructions != nil {
+		greeting = greeting.With("instructions", rpc.String(s.Instructions(ctx)))
+	}
+	return greeting.JSON()
 }
 
 // Shutdown calls Close if there is one.

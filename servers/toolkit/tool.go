@@ -17,6 +17,7 @@ import (
 	"github.com/quiver/quiver/internal/fault"
 	"github.com/quiver/quiver/internal/rpc"
 	"github.com/quiver/quiver/internal/schema"
+	"github.com/quiver/quiver/resources/apps"
 	"github.com/quiver/quiver/servers/host"
 )
 
@@ -44,6 +45,8 @@ type Spec struct {
 	OpenWorld bool
 	// Meta is the definition's _meta.
 	Meta rpc.Object
+	// App, if set, is the page that a host of MCP Apps shows for a result.
+	App *apps.App
 }
 
 // Tool is a declaration together with its handler.
@@ -137,6 +140,9 @@ func (t Tool) Definition() mcp.Tool {
 		if t.Idempotent {
 			definition.Annotations.IdempotentHint = new(true)
 		}
+	}
+	if t.App != nil {
+		t.Meta = t.Meta.With("ui", rpc.Object{{Key: "resourceUri", Value: rpc.String(t.App.URI())}}.JSON())
 	}
 	if t.Meta != nil {
 		definition.Meta = new(mcp.Meta)

@@ -17,6 +17,7 @@ import (
 	"github.com/quiver/quiver/internal/schema"
 	"github.com/quiver/quiver/internal/workspace"
 	"github.com/quiver/quiver/internal/workspace/laptop"
+	"github.com/quiver/quiver/resources/apps"
 	"github.com/quiver/quiver/servers/host"
 	"github.com/quiver/quiver/servers/toolkit"
 )
@@ -72,6 +73,9 @@ func (f face) server(address schema.Fields) *toolkit.Server {
 	for _, o := range workspace.Operations() {
 		if !o.NoTool {
 			spec := toolkit.Spec{Name: o.Name, Description: o.Description, Effect: effects[o.Effect], Idempotent: o.Idempotent, OpenWorld: o.OpenWorld}
+			if o.Name == "get_usage" {
+				spec.App = apps.Usage
+			}
 			s.Tools = append(s.Tools, toolkit.NewRelayOf(spec, func() schema.Fields { return slices.Concat(o.Input(), address) }, f.call))
 		}
 	}

@@ -1,0 +1,47 @@
+package toolkit
+
+import (
+	"encoding/json"
+	"slices"
+
+	"github.com/mark3labs/mcp-go/mcp"
+
+	"github.com/quiver/quiver/internal/rpc"
+	"github.com/quiver/quiver/resources/apps"
+)
+
+// appMeta declares no domain and no permission, since a page needs nothing from outside.
+func appMeta() *mcp.Meta {
+	meta := new(mcp.Meta)
+	meta.SetMetaField("ui", json.RawMessage(`{"prefersBorder":true}`))
+	return meta
+}
+
+func (s *Server) listApp(app *apps.App) {
+	resource := mcp.NewResource(app.URI(), app.Name, mcp.WithResourceDescription(app.Title+", a page for hosts of MCP Apps"), mcp.WithMIMEType(apps.MIMEType))
+	resource.Meta = appMeta()
+	s.mcp.AddResource(resource, nil)
+}
+
+// readApp returns nil unless uri is that of a tool's app.
+func (s *Server) readApp(uri string) json.RawMessage {
+	i := slices.IndexFunc(s.Tools, func(t Tool) bool { return t.App != nil && t.App.URI() == uri })
+	if i < 0 {
+		return nil
+	}
+	page := rpc.Object{
+		{Key: "uri", Value: rpc.String(uri)}, {Key: "mimeType", Value: rpc.String(apps.MIMEType)},
+		{Key: "text", Value: rpc.String(s.Tools[i].App.HTML())}, {Key: "_meta", Value: rpc.Encode(appMeta())},
+	}
+	return rpc.Object{{Key: "contents", Value: rpc.Array([]json.RawMessage{page.JSON()})}}.JSON()
+}
+
+// withApps adds the extension to a greeting. mcp-go's option would replace a server's other extensions.
+func (s *Server) withApps(greeting rpc.Object) rpc.Object {
+	if !slices.ContainsFunc(s.Tools, func(t Tool) bool { return t.App != nil }) {
+		return greeting
+	}
+	capabilities := greeting.Object("capabilities")
+	extensions := capabilities.Object("extensions").With(rpc.AppsExtension, json.RawMessage("{}"))
+	return greeting.With("capabilities", capabilities.With("extensions", extensions.JSON()).JSON())
+}
