@@ -38,7 +38,14 @@ func (a *app) run(fn func(ctx context.Context, args []string) error) func(*cobra
 	}
 }
 
-func (a *app) open(ctx context.Context) (err error) {
+func (a *app) open(ctx context.Context) error {
+	if err := a.openHome(ctx); err != nil {
+		return err
+	}
+	return a.openRegistry(ctx)
+}
+
+func (a *app) openHome(ctx context.Context) (err error) {
 	if a.home, err = home.Open(a.homeFlag); err != nil {
 		return err
 	}
@@ -46,6 +53,10 @@ func (a *app) open(ctx context.Context) (err error) {
 		return err
 	}
 	a.vault = vault.New(a.home, a.changes)
+	return nil
+}
+
+func (a *app) openRegistry(ctx context.Context) (err error) {
 	a.registry, err = registry.Open(ctx, a.home, a.changes)
 	a.policy, a.log = policy.NewStore(a.registry, a.changes), policy.NewLog(a.home)
 	return err

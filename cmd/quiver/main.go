@@ -71,6 +71,7 @@ func rootCommand(a *app) *cobra.Command {
 		chatCommand(a),
 		workspaceCommand(a),
 		serveCommand(a),
+		doctorCommand(a),
 		uninstallCommand(a),
 		versionCommand(),
 	)

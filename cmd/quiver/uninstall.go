@@ -87,21 +87,15 @@ func askToWriteSecrets(ctx context.Context, preview []agents.Handback) (bool, er
 
 // printHandbacks fails if a config is left as it is.
 func printHandbacks(results []agents.Handback, preview, withDiff bool) (status error) {
-	verbs := []string{"gave back", "removed"}
-	if preview {
-		verbs = []string{"would give back", "would remove"}
-	}
 	for _, h := range results {
 		if h.Problem != "" {
 			say("%s is left as it is: %s", h.Title, visible(h.Problem))
 			status = exitCode(1)
 			continue
 		}
-		var changes []string
-		for i, keys := range [][]string{h.Added, h.Removed} {
-			if len(keys) > 0 {
-				changes = append(changes, verbs[i]+" "+strings.Join(keys, ", "))
-			}
+		changes := h.Phrases("gave back", "", "removed")
+		if preview {
+			changes = h.Phrases("would give back", "", "would remove")
 		}
 		if changes == nil && h.Notes == nil {
 			continue

@@ -144,17 +144,26 @@ func (s *segment) between(table int, low, high uint64) []entry {
 	return all[:sort.Search(len(all), func(i int) bool { return all[i].key > high })]
 }
 
-// read decodes a file, with its Syntax if whole.
-func (s *segment) read(file uint32, whole bool) (*facts.File, error) {
+// bytesOf reads and checks a file's first part, and its second if whole.
+func (s *segment) bytesOf(file uint32, whole bool) (public, syntax []byte, err error) {
 	at := &s.files[file]
 	data := make([]byte, at.Lengths[0])
 	if whole {
 		data = make([]byte, at.size())
 	}
-	_, err := s.file.ReadAt(data, at.Offset)
-	public, syntax := data[:at.Lengths[0]], data[at.Lengths[0]:]
+	_, err = s.file.ReadAt(data, at.Offset)
+	public, syntax = data[:at.Lengths[0]], data[at.Lengths[0]:]
 	if err != nil || crc32.ChecksumIEEE(public) != at.Sums[0] || whole && crc32.ChecksumIEEE(syntax) != at.Sums[1] {
-		return nil, ErrDamaged
+		return nil, nil, ErrDamaged
+	}
+	return public, syntax, nil
+}
+
+// read decodes a file, with its Syntax if whole.
+func (s *segment) read(file uint32, whole bool) (*facts.File, error) {
+	public, syntax, err := s.bytesOf(file, whole)
+	if err != nil {
+		return nil, err
 	}
 	f := &facts.File{}
 	if f.Decode(public); whole {

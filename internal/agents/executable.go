@@ -65,8 +65,17 @@ func sameFile(a, b string) bool {
 	return errX == nil && errY == nil && os.SameFile(x, y)
 }
 
+func isCopy(source, path string) bool {
+	from, errFrom := os.Stat(source)
+	to, errTo := os.Stat(path)
+	return errFrom == nil && errTo == nil && from.Size() == to.Size() && from.ModTime().Equal(to.ModTime()) && to.Mode()&0o100 != 0
+}
+
 // install copies the program, unless the copy is current.
 func install(source, path string) error {
+	if isCopy(source, path) {
+		return nil
+	}
 	from, err := os.Open(source)
 	if err != nil {
 		return err
@@ -75,9 +84,6 @@ func install(source, path string) error {
 	info, err := from.Stat()
 	if err != nil {
 		return err
-	}
-	if old, err := os.Stat(path); err == nil && old.Size() == info.Size() && old.ModTime().Equal(info.ModTime()) {
-		return nil
 	}
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err

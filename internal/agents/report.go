@@ -16,14 +16,9 @@ func (r Report) Summary(dryRun bool) string {
 
 // Changes says in a few words what was done, or would be.
 func (r Report) Changes(dryRun bool) string {
-	verbs, changes := []string{"added", "updated", "removed"}, []string{}
+	changes := r.Phrases("added", "updated", "removed")
 	if dryRun {
-		verbs = []string{"would add", "would update", "would remove"}
-	}
-	for i, keys := range [][]string{r.Added, r.Updated, r.Removed} {
-		if len(keys) > 0 {
-			changes = append(changes, verbs[i]+" "+strings.Join(keys, ", "))
-		}
+		changes = r.Phrases("would add", "would update", "would remove")
 	}
 	if !r.Changed() && len(r.Conflicts) > 0 {
 		changes = append(changes, "no change")
@@ -34,6 +29,16 @@ func (r Report) Changes(dryRun bool) string {
 		changes = append(changes, display.Count(len(r.Wrapped), "server")+" behind "+LazyName)
 	}
 	return strings.Join(changes, "; ")
+}
+
+// Phrases list the entries that were added, updated and removed, each list after its verb.
+func (r Report) Phrases(added, updated, removed string) (phrases []string) {
+	for i, keys := range [][]string{r.Added, r.Updated, r.Removed} {
+		if len(keys) > 0 {
+			phrases = append(phrases, []string{added, updated, removed}[i]+" "+strings.Join(keys, ", "))
+		}
+	}
+	return phrases
 }
 
 // Troubles say, a sentence each, what the sync left undone.

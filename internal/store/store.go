@@ -37,7 +37,7 @@ func Open(ctx context.Context, path string, migrations fs.FS) (*DB, error) {
 	if err != nil {
 		return nil, err
 	}
-	pool, err := sqlx.Open("sqlite3", (&url.URL{Scheme: "file", Path: path, RawQuery: settings}).String())
+	pool, err := connect(path, "")
 	if err != nil {
 		return nil, err
 	}
@@ -53,6 +53,10 @@ func Open(ctx context.Context, path string, migrations fs.FS) (*DB, error) {
 		return nil, err
 	}
 	return db, nil
+}
+
+func connect(path, moreSettings string) (*sqlx.DB, error) {
+	return sqlx.Open("sqlite3", (&url.URL{Scheme: "file", Path: path, RawQuery: settings + moreSettings}).String())
 }
 
 func (db *DB) version(ctx context.Context) (version int, err error) {

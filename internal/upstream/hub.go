@@ -102,9 +102,8 @@ func IsCurrent(cached *catalog.Catalog, server registry.Server) bool {
 	return time.Since(cached.Listed) < catalogLife
 }
 
-// Survey starts a server, caches what it offers and stops it again. A failure
-// is cached too, beside the last good lists, so that it is not repeated at once.
-func (h *Hub) Survey(ctx context.Context, server registry.Server) (*catalog.Catalog, error) {
+// Probe starts a server, lists what it offers and stops it again. It records nothing.
+func (h *Hub) Probe(ctx context.Context, server registry.Server) (*catalog.Catalog, error) {
 	session := h.Session(server.Name, surveyor, Options{})
 	session.given = &server
 	defer session.Close()
@@ -113,6 +112,13 @@ func (h *Hub) Survey(ctx context.Context, server registry.Server) (*catalog.Cata
 		listed, err = c.catalog(ctx, timeouts.List)
 		return err
 	})
+	return listed, err
+}
+
+// Survey is Probe, and caches what the server offers. A failure
+// is cached too, beside the last good lists, so that it is not repeated at once.
+func (h *Hub) Survey(ctx context.Context, server registry.Server) (*catalog.Catalog, error) {
+	listed, err := h.Probe(ctx, server)
 	if ctx.Err() != nil || errors.Is(err, errCallsOff) {
 		return nil, cmp.Or(ctx.Err(), err)
 	}

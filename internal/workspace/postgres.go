@@ -14,6 +14,23 @@ import (
 )
 
 func (s *Service) openPostgres(ctx context.Context, address string) (*store.DB, error) {
+	connector, err := s.connectorTo(address)
+	if err != nil {
+		return nil, err
+	}
+	return store.OpenPostgres(ctx, connector, migrations)
+}
+
+// CheckPostgres connects to a workspace's database and reads its format, without changing it.
+func CheckPostgres(ctx context.Context, address string) error {
+	connector, err := new(Service).connectorTo(address)
+	if err != nil {
+		return err
+	}
+	return store.CheckPostgres(ctx, connector, migrations)
+}
+
+func (s *Service) connectorTo(address string) (driver.Connector, error) {
 	target, err := dsn.Parse(address)
 	if err != nil {
 		return nil, fault.New(fault.Invalid, "$%s: %v", home.DatabaseURLVariable, err)
@@ -26,7 +43,7 @@ func (s *Service) openPostgres(ctx context.Context, address string) (*store.DB, 
 	}
 	s.postgresURL = target.Canonical()
 	connector.Dialer(dialer{})
-	return store.OpenPostgres(ctx, tidyConnector{connector}, migrations)
+	return tidyConnector{connector}, nil
 }
 
 // dialer closes the last try at a connection before it makes the next. Where lib/pq falls back from

@@ -1,0 +1,28 @@
+package index
+
+import (
+	"context"
+
+	"github.com/quiver/quiver/internal/project/worktree"
+)
+
+// Health reads all of a tree's stored graph. behind counts the files that a View lacks.
+func Health(ctx context.Context, tree *worktree.Tree, behind func(*View, *worktree.Snapshot) int) (worktree.Health, error) {
+	var latest manifest
+	shelf := tree.Shelf(ShelfName)
+	return tree.Inspect(ctx, shelf, &latest, func(now *worktree.Snapshot) (int, error) {
+		v := Open(shelf, nil)
+		defer v.Close()
+		if len(v.segments) != len(latest.Parts) {
+			return 0, ErrDamaged
+		}
+		for _, s := range v.segments {
+			for file := range s.files {
+				if _, _, err := s.bytesOf(uint32(file), true); err != nil {
+					return 0, err
+				}
+			}
+		}
+		return behind(v, now), nil
+	})
+}

@@ -1,0 +1,6 @@
+package registry
+
+import "io/fs"
+
+// Schema is the store's migrations, for opening a copy of it.
+func Schema() fs.FS { return migrations }

@@ -1,0 +1,29 @@
+package search
+
+import (
+	"context"
+
+	"github.com/quiver/quiver/internal/project/worktree"
+)
+
+// Health checks what is on the shelf, and builds nothing.
+func (x *Index[M]) Health(ctx context.Context, tree *worktree.Tree) (worktree.Health, error) {
+	var manifest []*shard[M]
+	return tree.Inspect(ctx, *x.shelf, &manifest, func(now *worktree.Snapshot) (behind int, err error) {
+		indexed := map[worktree.File]bool{}
+		for _, s := range manifest {
+			if err := verify(x.shelf.Path(s.Name)); err != nil {
+				return 0, err
+			}
+			for _, file := range s.Files {
+				indexed[file] = true
+			}
+		}
+		for _, file := range now.Files {
+			if !indexed[file] {
+				behind++
+			}
+		}
+		return behind, nil
+	})
+}
