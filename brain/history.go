@@ -7,7 +7,6 @@ import (
 	"embed"
 	"encoding/hex"
 	"errors"
-	"io/fs"
 	"path/filepath"
 	"strings"
 
@@ -43,10 +42,8 @@ func (w *wiki) history(ctx context.Context) (*store.DB, error) {
 	if w.revisions != nil {
 		return w.revisions, nil
 	}
-	migrations, err := fs.Sub(historyMigrations, "history")
-	if err == nil {
-		w.revisions, err = store.Open(ctx, filepath.Join(w.state, "history.db"), migrations)
-	}
+	var err error
+	w.revisions, err = store.Open(ctx, filepath.Join(w.state, "history.db"), HistorySchema())
 	return w.revisions, err
 }
 

@@ -84,7 +84,7 @@ func (b *Brain) change(ctx context.Context, author, name string, edit func(old P
 	if err != nil {
 		return Page{}, err
 	}
-	unlock, err := home.Lock(ctx, filepath.Join(w.state, "pages.lock"))
+	unlock, err := HoldPages(ctx, w.state)
 	if err != nil {
 		return Page{}, err
 	}

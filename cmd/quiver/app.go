@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/quiver/quiver/internal/backup"
 	"github.com/quiver/quiver/internal/home"
 	"github.com/quiver/quiver/internal/policy"
 	"github.com/quiver/quiver/internal/registry"
@@ -50,6 +51,9 @@ func (a *app) openHome(ctx context.Context) (err error) {
 		return err
 	}
 	if a.changes, err = a.home.Changes(); err != nil {
+		return err
+	}
+	if err := backup.FinishRestore(ctx, a.home); err != nil {
 		return err
 	}
 	a.vault = vault.New(a.home, a.changes)

@@ -73,6 +73,8 @@ func rootCommand(a *app) *cobra.Command {
 		serveCommand(a),
 		doctorCommand(a),
 		uninstallCommand(a),
+		backupCommand(a),
+		restoreBackupCommand(a),
 		versionCommand(),
 	)
 	for _, server := range ownServers {

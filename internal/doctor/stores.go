@@ -63,7 +63,7 @@ func (d *Doctor) checkAccess(area Area, subject, path string) bool {
 }
 
 func fromBackup(lost string) string {
-	return "Then `quiver restore FILE` brings a backup back; without one, " + lost + "."
+	return "Then `quiver restore --keep-vault FILE` brings a backup of this home back; without one, " + lost + "."
 }
 
 func (d *Doctor) openRegistry(ctx context.Context) {

@@ -11,21 +11,28 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+const changesFile = "changes"
+
 // Changes counts the edits to the registry, the vault and the tool catalogs,
 // across processes. It is shared memory, so a server can check before every
 // call whether what it holds is current, without a system call or a watcher.
 type Changes struct {
 	count *atomic.Uint64
+	// file is locked, shared, for as long as this process may use the stores.
+	file *os.File
 }
 
 // Changes maps the folder's counter for the life of the process.
+// It waits while another process has the folder Alone.
 func (h *Home) Changes() (*Changes, error) {
 	const size = 8
-	f, err := os.OpenFile(h.Path("changes"), os.O_RDWR|os.O_CREATE, 0o600)
+	f, err := os.OpenFile(h.Path(changesFile), os.O_RDWR|os.O_CREATE, 0o600)
 	if err != nil {
 		return nil, err
 	}
-	defer f.Close()
+	if err := unix.Flock(int(f.Fd()), unix.LOCK_SH); err != nil {
+		return nil, fmt.Errorf("lock %s: %w", f.Name(), err)
+	}
 	info, err := f.Stat()
 	if err != nil {
 		return nil, err
@@ -40,7 +47,12 @@ func (h *Home) Changes() (*Changes, error) {
 	if err != nil {
 		return nil, fmt.Errorf("map %s: %w", f.Name(), err)
 	}
-	return &Changes{count: (*atomic.Uint64)(unsafe.Pointer(&page[0]))}, nil
+	return &Changes{count: (*atomic.Uint64)(unsafe.Pointer(&page[0])), file: f}, nil
+}
+
+// Alone waits until no process uses the folder, and keeps any from starting to.
+func (h *Home) Alone(ctx context.Context) (release func(), err error) {
+	return Lock(ctx, h.Path(changesFile))
 }
 
 // Count differs from its last value when something was edited since.

@@ -31,8 +31,9 @@ func (c *call) reveal(name, destination string) (string, error) {
 	if name == "" {
 		return "", nil
 	}
+	// A backup has a secret's name and destination, without its value.
 	var sealed string
-	if found, err := c.one(&sealed, `SELECT sealed FROM secrets WHERE workspace = ? AND name = ? AND destination = ?`, c.Workspace, name, destination); !found {
+	if found, err := c.one(&sealed, `SELECT sealed FROM secrets WHERE workspace = ? AND name = ? AND destination = ? AND sealed != ''`, c.Workspace, name, destination); !found {
 		return "", cmp.Or(err, fault.New(fault.Denied, "the secret %s is missing, or does not go to %s", name, destination))
 	}
 	key, err := c.service.key(c.ctx)

@@ -1,0 +1,223 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/quiver/quiver/internal/backup"
+	"github.com/quiver/quiver/internal/display"
+	"github.com/quiver/quiver/internal/home"
+	"github.com/quiver/quiver/internal/project"
+	"github.com/quiver/quiver/internal/registry"
+	"github.com/quiver/quiver/internal/rpc"
+	"github.com/quiver/quiver/internal/upstream/oauth"
+	"github.com/quiver/quiver/internal/vault"
+	"github.com/quiver/quiver/internal/workspace/laptop"
+	"github.com/quiver/quiver/servers/toolkit"
+)
+
+func backupCommand(a *app) *cobra.Command {
+	var asJSON bool
+	return jsonFlag(&cobra.Command{
+		Use: "backup [FILE]", Short: "Write pages, decisions, tasks, the workspace and the registry to one archive, without secrets", Args: takes(0, 1),
+		Long: "Write pages, decisions, tasks, the workspace and the registry to one archive, without secrets.\n\n" +
+			"Agents may go on working. FILE may be a folder, and is your home folder by default.\nA workspace in PostgreSQL is not included: back it up with pg_dump.",
+		RunE: a.run(func(ctx context.Context, args []string) error {
+			file, err := backupFile(args)
+			if err != nil {
+				return err
+			}
+			written, err := backup.Write(ctx, a.home, file, toolkit.Version())
+			if err != nil {
+				return fmt.Errorf("no backup was written: %w", err)
+			}
+			say("Backed up %s and %s, in %d KiB. It holds no secret: keep your passwords elsewhere too.", count(written.Projects, "project"), count(written.Pages, "page"), written.Bytes>>10+1)
+			if others := written.NotPages; others != nil {
+				say("Not in it: %s beside the pages, such as %s.", count(len(others), "other file"), display.Line(others[0]))
+			}
+			if a.home.DatabaseURL != "" {
+				say("Not in it: the workspaces in PostgreSQL. Back those up with: pg_dump --format=custom --file=workspaces.dump \"$%s\"", home.DatabaseURLVariable)
+			}
+			if asJSON {
+				return printJSON(written)
+			}
+			fmt.Println(written.File)
+			return nil
+		}),
+	}, &asJSON)
+}
+
+// backupFile is by default not in the working directory, which is usually a checkout.
+func backupFile(args []string) (file string, err error) {
+	if len(args) == 0 {
+		if file, err = os.UserHomeDir(); err != nil {
+			return "", errors.New("$HOME is not set: name the file")
+		}
+	} else if file = args[0]; file == "-" || file == "" {
+		return "", errors.New("name a file or a folder: a backup is not written to stdout, where a slow reader would hold up the agents")
+	}
+	if info, err := os.Stat(file); err == nil && info.IsDir() || strings.HasSuffix(file, "/") {
+		file = filepath.Join(file, time.Now().Format("quiver-backup-20060102-150405.tar.gz"))
+	}
+	return filepath.Abs(file)
+}
+
+// restoreBackupCommand does not open the stores first: they may be what is damaged.
+func restoreBackupCommand(a *app) *cobra.Command {
+	var options backup.Options
+	cmd := &cobra.Command{
+		Use: "restore FILE", Short: "Bring a backup back, with its servers switched off", Args: takes(1, 1),
+		Long: "Bring a backup back, with its servers switched off, and list the secrets to set again.\n\n" +
+			"If the home has data, a yes on the terminal sets that aside, with its vault. Nothing is deleted.",
+		RunE: func(cmd *cobra.Command, args []string) error { return a.restoreFrom(cmd.Context(), args[0], options) },
+	}
+	cmd.Flags().BoolVar(&options.KeepVault, "keep-vault", false, "go on using this home's secrets; only for a backup of this very home")
+	return cmd
+}
+
+func (a *app) restoreFrom(ctx context.Context, file string, options backup.Options) error {
+	archive, err := os.Open(file)
+	if err != nil {
+		return err
+	}
+	defer archive.Close()
+	h, err := home.Open(a.homeFlag)
+	if err != nil {
+		return err
+	}
+	options.MaySetAside = func(m backup.Manifest) error {
+		if !onTerminal() {
+			return fmt.Errorf("%s has data: restore on a terminal, where a yes sets that aside, or into another folder with --home", h.Dir)
+		} else if !options.KeepVault {
+			say("Its secrets would be set aside too. If this is a backup of the same home, --keep-vault keeps them in use.")
+		}
+		return ownerAgrees(ctx, "%s has data. Set that aside, and restore the backup of %s?", h.Dir, m.Created.Local().Format(time.DateTime))
+	}
+	restored, err := backup.Restore(ctx, h, archive, options)
+	if errors.Is(err, errDeclined) || errors.Is(err, backup.ErrUnfinished) {
+		return err
+	} else if err != nil {
+		return fmt.Errorf("%s was not restored, and nothing was changed: %s", file, visible(err.Error()))
+	}
+	say("Restored the backup of %s, with %s and %s.", restored.Created.Local().Format(time.DateTime), count(len(restored.Projects), "project"), count(len(restored.Servers)+len(restored.Profiles), "server"))
+	if restored.SetAside != "" {
+		say("What was there is in %s, which --home opens.", restored.SetAside)
+	}
+	if restored.LostLedger != nil {
+		say("The old registry cannot be read, so a sync may report Quiver's own entries as conflicts: %s", visible(restored.LostLedger.Error()))
+	}
+	var held []string
+	if options.KeepVault {
+		if held, err = secretNames(ctx, h); err != nil {
+			say("The vault cannot be read: %v", err)
+		}
+	}
+	printSteps("A backup holds no secret. Set these again:", secretSteps(restored.Missing, held))
+	printSteps("Everything arrived switched off. These were on:", enableSteps(restored.Missing))
+	printSteps("A new clone does not know its project. To give it the memory and tasks, run in it:", projectSteps(h, restored.Projects))
+	return nil
+}
+
+func secretNames(ctx context.Context, h *home.Home) (names []string, err error) {
+	changes, err := h.Changes()
+	if err != nil {
+		return nil, err
+	}
+	v := vault.New(h, changes)
+	defer v.Close()
+	entries, err := v.List(ctx)
+	for _, entry := range entries {
+		names = append(names, entry.Name)
+	}
+	return names, err
+}
+
+// printSteps writes lines that a shell can run.
+func printSteps(heading string, steps []string) {
+	if len(steps) > 0 {
+		fmt.Printf("\n# %s\n", heading)
+	}
+	for _, step := range steps {
+		fmt.Println(display.Line(step))
+	}
+}
+
+func secretSteps(m backup.Missing, held []string) (steps []string) {
+	need := func(secret, format string, args ...any) {
+		if !slices.Contains(held, secret) {
+			held, steps = append(held, secret), append(steps, fmt.Sprintf(format, args...))
+		}
+	}
+	for _, server := range m.Servers {
+		for _, name := range server.References(registry.FromVault) {
+			need(name, "quiver vault set %s", display.Word(name))
+		}
+		if server.OAuth.Used {
+			need(oauth.SecretName(server.Name), "quiver mcp auth %s", display.Word(server.Name))
+		}
+	}
+	for _, p := range m.Profiles {
+		need(p.Secret, "quiver db edit %d --dsn%s", p.ID, remark(p.Name))
+	}
+	for _, name := range m.Logins {
+		// A login stores all of its secrets at once.
+		need(laptop.Profile{Name: name}.Server().References(registry.FromVault)[0], "quiver workspace login --profile %s", display.Word(name))
+	}
+	for _, key := range m.Keys {
+		steps = append(steps, fmt.Sprintf("quiver workspace key %s --workspace %s", display.Word(key.Name), display.Word(key.Workspace)))
+	}
+	for _, secret := range m.Secrets {
+		steps = append(steps, inWorkspace(secret, "quiver workspace credentials "+display.Word(secret.Name)+" --share --profile local"))
+	}
+	return steps
+}
+
+func enableSteps(m backup.Missing) (steps []string) {
+	for _, server := range m.Servers {
+		if server.Enabled {
+			steps = append(steps, "quiver mcp enable "+display.Word(server.Name))
+		}
+	}
+	for _, p := range m.Profiles {
+		if p.Enabled {
+			steps = append(steps, fmt.Sprintf("quiver db enable %d%s", p.ID, remark(p.Name)))
+		}
+	}
+	for _, item := range m.Paused {
+		steps = append(steps, inWorkspace(item, fmt.Sprintf("quiver call workspace update_%s %s", item.Kind, display.Word(`{"id":`+string(rpc.String(item.Name))+`,"paused":false}`))))
+	}
+	return steps
+}
+
+// inWorkspace returns a command for the personal workspace. Any other is reached only with a member's key.
+func inWorkspace(item backup.Item, command string) string {
+	if item.Personal {
+		return command
+	}
+	return fmt.Sprintf("# as an admin of %s: its %s %q", item.Workspace, item.Kind, item.Name)
+}
+
+func projectSteps(h *home.Home, projects []backup.Project) (steps []string) {
+	for _, p := range projects {
+		if _, found := project.Lookup(h, p.ID); !found {
+			steps = append(steps, fmt.Sprintf(`echo %s > "$(git rev-parse --git-common-dir)/quiver-id"%s`, p.ID, remark(cmp.Or(p.Root, p.Sample))))
+		}
+	}
+	return steps
+}
+
+func remark(text string) string {
+	if text == "" {
+		return ""
+	}
+	return fmt.Sprintf("  # %.200s", text)
+}

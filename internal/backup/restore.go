@@ -1,0 +1,250 @@
+package backup
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/jmoiron/sqlx"
+
+	"github.com/quiver/quiver/internal/fault"
+	"github.com/quiver/quiver/internal/home"
+	"github.com/quiver/quiver/internal/store"
+)
+
+// The task runtime outlives its last client by a second.
+const runningPatience = 3 * time.Second
+
+// Options are the owner's say in a restore.
+type Options struct {
+	// KeepVault leaves the home's own secrets in it. A secret's name may stand for another server or database in the backup.
+	KeepVault bool
+	// MaySetAside is asked if the home has data, once the archive has proved good.
+	MaySetAside func(Manifest) error
+}
+
+// Restored is what a restore has done, and has left for the owner to do.
+type Restored struct {
+	Manifest
+	// SetAside is the folder with what the home held before. It is itself a home.
+	SetAside string
+	// LostLedger says why the record of our entries in this machine's configs could not be carried over.
+	LostLedger error
+	Projects   []Project
+	Missing
+}
+
+// Project is one whose memory and tasks are back.
+type Project struct {
+	ID string
+	// Root is where it was last used, and Sample names something in it. Either may be empty.
+	Root, Sample string
+}
+
+// Restore replaces the data of h with an archive's, all or nothing. Its servers, profiles, jobs and hooks arrive switched off.
+func Restore(ctx context.Context, h *home.Home, archive io.Reader, options Options) (*Restored, error) {
+	r, err := openArchive(bufio.NewReaderSize(archive, 1<<18))
+	if err != nil {
+		return nil, err
+	}
+	unlock, err := home.Lock(ctx, h.Path(restoreLock))
+	if err != nil {
+		return nil, err
+	}
+	defer unlock()
+	stage, out := h.Path(unpackingDir), &Restored{Manifest: r.Manifest}
+	if err := swap(h); err != nil {
+		return nil, err
+	} else if err := cmp.Or(os.RemoveAll(stage), os.Mkdir(stage, 0o700)); err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(stage)
+	if err := r.unpack(ctx, stage); err != nil {
+		return nil, err
+	} else if err := out.admit(ctx, stage); err != nil {
+		return nil, err
+	}
+	release, hadData, err := takeOver(ctx, h, options, r.Manifest)
+	if err != nil {
+		return nil, err
+	}
+	defer release()
+	if exists(h.Path(registryFile)) {
+		out.LostLedger = carryLedger(ctx, h, stage)
+	}
+	if options.KeepVault {
+		if err := copyVault(h, stage); err != nil {
+			return nil, err
+		}
+	}
+	aside, err := commit(ctx, h)
+	if err != nil {
+		return nil, err
+	} else if !hadData {
+		_ = os.RemoveAll(aside)
+		return out, nil
+	}
+	_ = os.RemoveAll(filepath.Join(aside, "cache"))
+	out.SetAside = aside
+	return out, nil
+}
+
+// admit checks every store of an unpacked archive, and makes it ready for use.
+func (out *Restored) admit(ctx context.Context, stage string) error {
+	if !exists(filepath.Join(stage, registryFile)) {
+		return errDamaged
+	}
+	stores := func(dir string, kinds []kind) error {
+		for _, k := range kinds {
+			if name := filepath.Join(dir, k.file); exists(filepath.Join(stage, name)) {
+				if err := k.admit(ctx, filepath.Join(stage, name), &out.Missing); err != nil {
+					return fmt.Errorf("its %s: %w", name, err)
+				}
+			}
+		}
+		return nil
+	}
+	if err := stores("", homeStores()); err != nil {
+		return err
+	}
+	projects, _ := os.ReadDir(filepath.Join(stage, projectsDir))
+	for _, project := range projects {
+		dir := filepath.Join(projectsDir, project.Name())
+		if err := stores(dir, projectStores()); err != nil {
+			return err
+		} else if project.Name() != globalProject {
+			out.Projects = append(out.Projects, describe(ctx, filepath.Join(stage, dir)))
+		}
+	}
+	return nil
+}
+
+func (k kind) admit(ctx context.Context, path string, missing *Missing) error {
+	if err := store.Check(ctx, path, k.schema); fault.CodeOf(err) == fault.Conflict {
+		return fmt.Errorf("%w: upgrade Quiver", err)
+	} else if err != nil {
+		return err
+	}
+	raw, version := openRaw(path), 0
+	// A rebuilt file has a rollback journal, under which a reader would hold up every writer.
+	if err := cmp.Or(raw.GetContext(ctx, &version, `PRAGMA user_version`), raw.GetContext(ctx, new(string), `PRAGMA journal_mode=WAL`), raw.Close()); err != nil {
+		return err
+	} else if version < 1 {
+		return errDamaged
+	}
+	db, err := store.Open(ctx, path, k.schema)
+	if err != nil {
+		return err
+	}
+	if _, err = k.scrub(ctx, db); err == nil && k.switchOff != nil {
+		err = db.Write(ctx, func(tx *sqlx.Tx) error { return k.switchOff(ctx, tx, missing) })
+	}
+	return cmp.Or(err, db.Close())
+}
+
+func describe(ctx context.Context, dir string) Project {
+	root, _ := os.ReadFile(filepath.Join(dir, rootFile))
+	p := Project{ID: filepath.Base(dir), Root: string(root)}
+	for _, source := range [][2]string{
+		{tasksFile, `SELECT 'the task "' || title || '"' FROM tasks ORDER BY id DESC`},
+		{decisionsFile, `SELECT 'the decision "' || title || '"' FROM decisions ORDER BY id DESC`},
+		{historyFile, `SELECT 'the page ' || slug FROM revisions ORDER BY id DESC`},
+	} {
+		db := openRaw(filepath.Join(dir, source[0]))
+		if cmp.Or(db.GetContext(ctx, &p.Sample, source[1]), db.Close()) == nil {
+			break
+		}
+	}
+	return p
+}
+
+// takeOver has the home alone, with the owner's yes if it has data. No process is kept from starting while the owner thinks.
+func takeOver(ctx context.Context, h *home.Home, options Options, manifest Manifest) (release func(), hadData bool, err error) {
+	for agreed := false; ; agreed = true {
+		patience, cancel := context.WithTimeout(ctx, runningPatience)
+		release, err = h.Alone(patience)
+		if cancel(); errors.Is(err, context.DeadlineExceeded) {
+			return nil, false, fault.New(fault.Conflict, "Quiver is running in %s, and would go on writing to the old data: close your agents and `quiver serve` first", h.Dir)
+		} else if err != nil {
+			return nil, false, err
+		} else if hadData = hasData(ctx, h, options.KeepVault); agreed || !hadData {
+			return release, hadData, nil
+		}
+		release()
+		if err := options.MaySetAside(manifest); err != nil {
+			return nil, false, err
+		}
+	}
+}
+
+// hasData is false for a home in which commands have only looked. What cannot be read counts as data.
+func hasData(ctx context.Context, h *home.Home, keepVault bool) bool {
+	found := exists(h.Path(workspaceFile)) || !keepVault && slices.ContainsFunc(vaultFiles, func(name string) bool { return exists(h.Path(name)) })
+	_ = filepath.WalkDir(h.Path(projectsDir), func(file string, entry fs.DirEntry, err error) error {
+		switch {
+		case found:
+			return fs.SkipAll
+		case err != nil:
+			found = unlessGone(err) != nil
+		case entry.IsDir():
+		case strings.Contains(strings.TrimPrefix(file, h.Dir), "/"+pagesDir+"/") || !entry.Type().IsRegular():
+			found = true
+		case kindIn(projectStores(), entry.Name()) != nil:
+			found = hasRows(ctx, file)
+		default:
+			found = entry.Name() != rootFile && !slices.Contains([]string{".lock", ".db-wal", ".db-shm"}, filepath.Ext(file))
+		}
+		return nil
+	})
+	return found || exists(h.Path(registryFile)) && hasRows(ctx, h.Path(registryFile))
+}
+
+func hasRows(ctx context.Context, path string) bool {
+	db := openRaw(path)
+	defer db.Close()
+	tables, err := tablesOf(ctx, db)
+	return err != nil || slices.ContainsFunc(tables, func(table string) (has bool) {
+		// The tasks' counts have rows from the start.
+		return table != "counts" && (db.GetContext(ctx, &has, `SELECT EXISTS (SELECT 1 FROM `+quoteTable(table)+`)`) != nil || has)
+	})
+}
+
+// carryLedger keeps what the home knows of this machine, so that the next sync still finds the entries that are ours.
+func carryLedger(ctx context.Context, h *home.Home, stage string) error {
+	schema := kindIn(homeStores(), registryFile).schema
+	old, err := store.Open(ctx, h.Path(registryFile), schema)
+	if err != nil {
+		return err
+	}
+	db := openRaw(filepath.Join(stage, registryFile))
+	statements := `ATTACH ? AS old; BEGIN;`
+	for _, table := range machineTables {
+		statements += fmt.Sprintf(`INSERT INTO main.%s SELECT * FROM old.%[1]s;`, table)
+	}
+	_, err = db.ExecContext(ctx, statements+`COMMIT`, h.Path(registryFile))
+	return cmp.Or(err, db.Close(), old.Close())
+}
+
+var vaultFiles = []string{"vault.key", "secrets.db", "secrets.db-wal"}
+
+func copyVault(h *home.Home, stage string) error {
+	for _, name := range vaultFiles {
+		content, err := os.ReadFile(h.Path(name))
+		if err == nil {
+			err = home.WriteFile(filepath.Join(stage, name), content)
+		}
+		if err = unlessGone(err); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,223 @@
+package backup
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/google/renameio/v2"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/quiver/quiver/brain"
+	"github.com/quiver/quiver/internal/fault"
+	"github.com/quiver/quiver/internal/home"
+	"github.com/quiver/quiver/internal/store"
+)
+
+// Written is what went into a backup.
+type Written struct {
+	File     string `json:"file"`
+	Bytes    int64  `json:"bytes"`
+	Projects int    `json:"projects"`
+	Pages    int    `json:"pages"`
+	// NotPages are the other files in the folders of pages. They could be anything, and so are left out.
+	NotPages []string `json:"left_out,omitempty"`
+}
+
+type backup struct {
+	Written
+	home    *home.Home
+	archive *writer
+	// scratch holds one store's copies at a time. It is in the home, because the first still has secrets.
+	scratch string
+}
+
+// Write backs h up while agents use it. The file appears whole or not at all, and replaces only an earlier backup.
+func Write(ctx context.Context, h *home.Home, file, version string) (Written, error) {
+	if err := checkReplaceable(file); err != nil {
+		return Written{}, err
+	}
+	unlock, err := home.Lock(ctx, h.Path("backup.lock"))
+	if err != nil {
+		return Written{}, err
+	}
+	defer unlock()
+	b := &backup{Written: Written{File: file}, home: h, scratch: h.Path("cache", "backup")}
+	defer os.RemoveAll(b.scratch)
+	out, err := renameio.NewPendingFile(file, renameio.WithTempDir(filepath.Dir(file)), renameio.WithStaticPermissions(0o600))
+	if failed, ok := errors.AsType[*fs.PathError](err); ok {
+		return Written{}, fmt.Errorf("cannot write in %s: %w", filepath.Dir(file), failed.Err)
+	} else if err != nil {
+		return Written{}, err
+	}
+	defer out.Cleanup() //nolint:errcheck // the first error is the one to tell
+	buffered := bufio.NewWriterSize(out, 1<<18)
+	if b.archive, err = newWriter(buffered, Manifest{format, version, time.Now().UTC().Truncate(time.Second)}); err != nil {
+		return Written{}, err
+	}
+	if err := b.addAll(ctx); err != nil {
+		return Written{}, err
+	}
+	if err := cmp.Or(b.archive.close(), buffered.Flush()); err != nil {
+		return Written{}, err
+	}
+	if info, err := out.Stat(); err == nil {
+		b.Bytes = info.Size()
+	}
+	return b.Written, cmp.Or(out.CloseAtomicallyReplace(), home.SyncDir(filepath.Dir(file)))
+}
+
+func checkReplaceable(file string) error {
+	info, err := os.Lstat(file)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	} else if info.Mode().IsRegular() {
+		f, err := os.Open(file)
+		if err != nil {
+			return err
+		}
+		defer f.Close()
+		if _, err := openArchive(f); err == nil || info.Size() == 0 {
+			return nil
+		}
+	}
+	return fault.New(fault.Conflict, "%s exists, and is not a backup: choose another name", file)
+}
+
+func (b *backup) addAll(ctx context.Context) error {
+	for _, k := range homeStores() {
+		if err := b.addStore(ctx, k, "", b.snapshot); err != nil {
+			return err
+		}
+	}
+	projects, err := os.ReadDir(b.home.Path(projectsDir))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	for _, project := range projects {
+		if isProject(project.Name()) {
+			if err := b.addProject(ctx, filepath.Join(projectsDir, project.Name())); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// addProject takes the pages last, so that each one that a decision links to is there.
+func (b *backup) addProject(ctx context.Context, dir string) error {
+	before := b.archive.spent.files
+	for _, k := range projectStores() {
+		take := b.snapshot
+		if k.file == historyFile {
+			take = b.snapshotWithPages
+		}
+		if err := b.addStore(ctx, k, dir, take); err != nil {
+			return err
+		}
+	}
+	if b.archive.spent.files == before || filepath.Base(dir) == globalProject {
+		return nil
+	}
+	b.Projects++
+	return unlessGone(b.archive.add(b.home.Path(dir, rootFile), dir, rootFile))
+}
+
+// addStore adds the copy that take makes, if it makes one, without its secrets.
+func (b *backup) addStore(ctx context.Context, k kind, dir string, take func(ctx context.Context, name, to string) error) error {
+	if err := cmp.Or(os.RemoveAll(b.scratch), os.MkdirAll(b.scratch, 0o700)); err != nil {
+		return err
+	}
+	name, copied := filepath.Join(dir, k.file), filepath.Join(b.scratch, k.file)
+	if err := take(ctx, name, copied); err != nil || !exists(copied) {
+		return err
+	}
+	clean, err := k.withoutSecrets(ctx, copied)
+	if err != nil {
+		return fmt.Errorf("%s: %w", b.home.Path(name), err)
+	}
+	return b.archive.add(clean, name)
+}
+
+func (k kind) withoutSecrets(ctx context.Context, copied string) (clean string, err error) {
+	db, err := store.Open(ctx, copied, k.schema)
+	if err != nil {
+		return "", err
+	}
+	changed, err := k.scrub(ctx, db)
+	if err = cmp.Or(err, db.Close()); err != nil || !changed {
+		return copied, err
+	}
+	// What was deleted stays in a file's pages, so the archive gets one that never held it.
+	return copied + ".clean", rebuild(ctx, copied, copied+".clean")
+}
+
+func (b *backup) snapshot(ctx context.Context, name, to string) error {
+	if !exists(b.home.Path(name)) {
+		return nil
+	} else if err := rebuild(ctx, b.home.Path(name), to); err != nil {
+		return fmt.Errorf("cannot copy %s: %w", b.home.Path(name), err)
+	}
+	return nil
+}
+
+// snapshotWithPages adds a project's pages as they are at the moment at which it copies their history.
+func (b *backup) snapshotWithPages(ctx context.Context, history, to string) error {
+	dir := filepath.Dir(history)
+	release, err := brain.HoldPages(ctx, b.home.Path(dir))
+	if err != nil {
+		return err
+	}
+	defer release()
+	var both errgroup.Group
+	both.Go(func() error { return b.snapshot(ctx, history, to) })
+	return cmp.Or(b.addPages(ctx, filepath.Join(dir, pagesDir)), both.Wait())
+}
+
+// addPages follows the folder if the owner has linked it elsewhere, and like the wiki, no link inside it.
+func (b *backup) addPages(ctx context.Context, dir string) error {
+	if !exists(b.home.Path(dir)) {
+		return nil
+	}
+	root, err := filepath.EvalSymlinks(b.home.Path(dir))
+	if err != nil {
+		return fmt.Errorf("%s is a link that leads nowhere: %w", b.home.Path(dir), err)
+	}
+	return filepath.WalkDir(root, func(file string, entry fs.DirEntry, err error) error {
+		switch err = cmp.Or(ctx.Err(), err); {
+		case err != nil || file == root:
+		case entry.IsDir() && isHidden(entry.Name()):
+			return fs.SkipDir
+		case entry.IsDir() || isHidden(entry.Name()):
+		case !entry.Type().IsRegular() || !brain.IsPage(file):
+			b.NotPages = append(b.NotPages, file)
+		default:
+			if err = b.archive.add(file, dir, strings.TrimPrefix(file, root)); err == nil {
+				b.Pages++
+			}
+		}
+		return unlessGone(err)
+	})
+}
+
+// exists is true also for a file that cannot be looked at, so that its reader says why.
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return !errors.Is(err, fs.ErrNotExist)
+}
+
+func unlessGone(err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
+}
