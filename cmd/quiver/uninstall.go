@@ -60,6 +60,12 @@ func (a *app) uninstall(ctx context.Context, options agents.UninstallOptions, ye
 	if err != nil {
 		return err
 	}
+	for i := range results {
+		// What the preview has just said is not said again.
+		if asks && i < len(preview) && slices.Equal(results[i].Notes, preview[i].Notes) {
+			results[i].Notes = nil
+		}
+	}
 	status := printHandbacks(results, false, false)
 	if err := a.removeInstalled(ctx); err != nil {
 		return err
@@ -76,6 +82,9 @@ func askToWriteSecrets(ctx context.Context, preview []agents.Handback) (bool, er
 	for _, h := range preview {
 		if h.Secrets != nil {
 			lines = append(lines, fmt.Sprintf("  %s: %s", h.File, strings.Join(h.Secrets, ", ")))
+		}
+		if h.Exposed {
+			lines[len(lines)-1] += " (its mode lets other users read it; `chmod 600` ends that)"
 		}
 	}
 	if lines == nil {

@@ -82,7 +82,9 @@ func claudeSettings(s *survey, file string, settings rpc.Object) {
 	for _, raw := range rpc.Elements(settings.Get("deniedMcpServers")) {
 		denied := guard{file: file, what: "it in deniedMcpServers", covers: named(rpc.Split(raw).Text("serverName"))}
 		if command := texts(rpc.Split(raw).Get("serverCommand")); command != nil {
-			denied.program = filepath.Base(command[0])
+			denied.program, denied.bars = filepath.Base(command[0]), runs(command)
+		} else if address := rpc.Split(raw).Text("serverUrl"); address != "" {
+			denied.bars = reaches(address)
 		}
 		s.guards = append(s.guards, denied)
 	}

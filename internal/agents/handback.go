@@ -3,6 +3,7 @@ package agents
 import (
 	"context"
 	"encoding/json"
+	"os"
 	"slices"
 	"strings"
 
@@ -20,6 +21,8 @@ type handback struct {
 	// given are the entries to write, and dropped the keys of ours that go with nothing in their place.
 	given   []returned
 	dropped []string
+	// lost are the servers that work now and have no entry without Quiver.
+	lost []string
 	// hidden are the secrets that no preview may show.
 	hidden []string
 }
@@ -172,13 +175,15 @@ func (h *handback) giveBack(ctx context.Context, key string, server registry.Ser
 		}
 	case !possible:
 		h.note("%s is left out: %s cannot start it without Quiver", key, d.title)
+		h.lost = append(h.lost, key)
 		return false, nil
 	case edited:
 		h.note("%s has the changes that were made to it since its import", key)
 	}
 	aside := holdsSecret(string(encoded(minus(foreign, h.config.slots[key].merged()))))
 	if secret || aside {
-		h.result.Secrets = append(h.result.Secrets, key)
+		info, err := os.Stat(h.placeOf(key, originals).file.path)
+		h.result.Secrets, h.result.Exposed = append(h.result.Secrets, key), h.result.Exposed || err == nil && info.Mode()&0o044 != 0
 	}
 	switch {
 	case (secret || aside) && !h.WriteSecrets && h.Attended:

@@ -1,10 +1,13 @@
 package agents
 
 import (
+	"regexp"
 	"regexp/syntax"
 	"slices"
 	"strings"
 	"unicode"
+
+	"github.com/quiver/quiver/internal/registry"
 )
 
 // A server's tools change, so a rule covers a server if it could match any
@@ -112,4 +115,37 @@ func spellings(key string) []string {
 		return '_'
 	}, key)
 	return slices.Compact([]string{key, safe, strings.ReplaceAll(safe, "-", "_")})
+}
+
+// mayRead reports whether a value could be text, whatever its references stand for.
+func mayRead(value registry.Value, text string) bool {
+	expression := ""
+	for _, part := range value.Parts() {
+		if part.Source == registry.FromText {
+			expression += regexp.QuoteMeta(part.Text)
+		} else {
+			expression += ".*"
+		}
+	}
+	matched, _ := regexp.MatchString("(?s)^"+expression+"$", text)
+	return matched
+}
+
+// runs returns the test for a server that could have exactly this command line.
+func runs(command []string) func(registry.Server) bool {
+	return func(s registry.Server) bool {
+		return s.Transport == registry.Stdio && slices.EqualFunc(append([]registry.Value{s.Command}, s.Args...), command, mayRead)
+	}
+}
+
+// reaches returns the test for a server whose URL could match a pattern with *. One without a path covers every path.
+func reaches(glob string) func(registry.Server) bool {
+	expression := "(?is)^" + strings.ReplaceAll(regexp.QuoteMeta(glob), `\*`, ".*")
+	if strings.Count(glob, "/") <= len("//") {
+		expression += "(?:[/?].*)?"
+	}
+	return func(s registry.Server) bool {
+		matched, _ := regexp.MatchString(expression+"$", string(s.URL))
+		return s.Transport != registry.Stdio && (matched || mayRead(s.URL, glob))
+	}
 }

@@ -157,6 +157,9 @@ func (p *plan) choose() {
 		switch {
 		case wraps && !claim.Held:
 			wrapped, p.report.Wrapped = append(wrapped, server), append(p.report.Wrapped, server.Name)
+		case available && own.server.Command == p.goal.command && rules.barring(server) != "":
+			p.record.Entries[key] = with(claim, func(c *registry.Entry) { c.Held = true })
+			p.note("%s is left out, because %s, which would not bind it behind Quiver", key, rules.barring(server))
 		case available:
 			p.wanted[key] = own
 			if wraps {

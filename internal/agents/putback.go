@@ -183,19 +183,22 @@ func (h *handback) mergeLayout(f *file, backup string, revived []Original) docum
 		}
 	}
 	then.unmark()
-	whole := then.Text()
+	whole, entries := then.Text(), then.Source(d.containers[0]...)
 	for _, original := range revived {
 		if then.Delete(original.Path) != nil || now.Delete(original.Path) != nil {
 			return nil
 		}
 	}
 	base, text := then.Text(), whole
-	if !differInGaps(then, now, d.containers[0]) {
+	switch {
+	case outline(then, d) != outline(now, d) || hasOtherLineEnds(whole, f.before):
 		edits, ok := udiff.Merge(udiff.Lines(base, whole), udiff.Lines(base, now.Text()))
 		var err error
 		if text, err = udiff.Apply(base, edits); !ok || err != nil {
 			return nil
 		}
+	case !isTOML(f.path):
+		text = strings.Replace(f.Text(), f.Source(d.containers[0]...), entries, 1)
 	}
 	merged := reread(text)
 	if merged == nil || !same(merged.Get(), f.Get()) || len(text) <= maxSearchedBytes && !keepsComments(f.Text(), text) {
@@ -204,14 +207,14 @@ func (h *handback) mergeLayout(f *file, backup string, revived []Original) docum
 	return merged.document
 }
 
-// differInGaps reports whether two files are the same but for the gaps and commas that entries leave as they come and go.
-func differInGaps(a, b *file, container []string) bool {
-	outline := func(f *file) string {
-		if isTOML(f.path) {
-			return strings.Join(strings.FieldsFunc(f.Text(), func(r rune) bool { return r == '\r' || r == '\n' }), "\n")
-		}
-		entries := f.Source(container...)
-		return strings.Replace(f.Text(), entries, strings.ReplaceAll(strings.Join(strings.Fields(entries), ""), ",", ""), 1)
+// outline is the part of a file that holds entries, without the gaps and commas that they leave as they come and go.
+func outline(f *file, d *dialect) string {
+	if isTOML(f.path) {
+		return strings.Join(strings.FieldsFunc(f.Text(), func(r rune) bool { return r == '\r' || r == '\n' }), "\n")
 	}
-	return outline(a) == outline(b) && (strings.Contains(a.Text(), "\r") == strings.Contains(b.Text(), "\r") || !strings.Contains(a.Text(), "\n") || !strings.Contains(b.Text(), "\n"))
+	return strings.ReplaceAll(strings.Join(strings.Fields(f.Source(d.containers[0]...)), ""), ",", "")
+}
+
+func hasOtherLineEnds(a, b string) bool {
+	return strings.Contains(a, "\n") && strings.Contains(b, "\n") && strings.Contains(a, "\r\n") != strings.Contains(b, "\r\n")
 }

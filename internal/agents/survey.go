@@ -25,6 +25,8 @@ type guard struct {
 	covers     func(key string) bool
 	// program, if set, covers every server that runs it.
 	program string
+	// bars, if set, knows the servers that it denies by their command or URL, which a proxy's entry would hide.
+	bars func(registry.Server) bool
 	// limit, if set, gives it as a limit on the tools of the server with a key, where it is one.
 	limit func(key string) (toolLimit, bool)
 	// off is set if it switches the server off everywhere.
@@ -67,6 +69,16 @@ func (s *survey) against(key string, server registry.Server, shadows bool) strin
 			continue
 		}
 		if g.shadow == shadows && (g.covers != nil && slices.ContainsFunc(names, g.covers) || g.program != "" && g.program == filepath.Base(string(server.Command))) {
+			return short(g.file) + " has " + g.what
+		}
+	}
+	return ""
+}
+
+// barring says which guard denies a server by its command or URL, if any.
+func (s *survey) barring(server registry.Server) string {
+	for _, g := range s.guards {
+		if g.bars != nil && g.bars(server) {
 			return short(g.file) + " has " + g.what
 		}
 	}

@@ -31,6 +31,8 @@ type Handback struct {
 	Report
 	// Secrets are the entries that need a secret, and Freed those that Quiver's rules have bound until now.
 	Secrets, Freed []string
+	// Exposed is set if a secret would go into a file that other users may read.
+	Exposed bool
 	// Variables are those that the owner must set, each with the vault's name of the secret that it stands for.
 	Variables map[string]string
 }
@@ -183,9 +185,9 @@ func (u *uninstaller) leave(ctx context.Context, d *dialect) (Handback, error) {
 	if err := h.decide(ctx); err != nil {
 		return Handback{}, err
 	}
-	if needs := slices.Concat(h.result.Secrets, h.result.Freed); len(needs) > 0 && !u.Attended {
+	if needs := slices.Concat(h.result.Secrets, h.result.Freed, h.lost); len(needs) > 0 && !u.Attended {
 		slices.Sort(needs)
-		return Handback{}, fault.New(fault.Denied, "giving back %s writes a secret or lifts a rule, which needs a yes on a terminal: run `quiver uninstall` in one",
+		return Handback{}, fault.New(fault.Denied, "for %s it would write a secret, lift a rule or drop the server, which needs a yes on a terminal: run `quiver uninstall` in one",
 			strings.Join(slices.Compact(needs), ", "))
 	}
 	if err := h.edit(ctx); err != nil {

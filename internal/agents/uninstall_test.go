@@ -212,6 +212,7 @@ func TestChangesSinceSetupAreKept(t *testing.T) {
 	w.syncAll()
 	w.set(&claude, "web", "description", `"mine"`)
 	w.set(&claude, "feed", "url", `"http://127.0.0.1:1/other/sse"`)
+	quivertest.Contains(t, w.uninstall(UninstallOptions{}), "codex: for feed it would")
 	quivertest.Contains(t, w.uninstall(owner), "alpha is left out: it is disabled", "beta has the changes", "feed is left out: Codex cannot")
 	expect(t, "claude", w.keys(&claude), "beta feed folder keyed web")
 	w.has(&claude, "beta", `{"type":"stdio","command":"beta-mcp","args":["two"]}`)
@@ -342,4 +343,47 @@ func TestUninstallAsksOnATerminal(t *testing.T) {
 	expect(t, "only the config without secrets is done", err != nil && !exists(cursorFile) && read(claudeFile) == synced, true)
 	quivertest.Contains(t, u.Agree("uninstall", "--yes"), "in plain text?", filepath.Join(u.Home, ".quiver"), "!"+sampleToken)
 	expect(t, "claude", read(claudeFile), claudeServers)
+}
+
+func TestAProxyDoesNotHideAServerFromADenyList(t *testing.T) {
+	w := newWorld(t)
+	write(t, claude.path(), claudeServers)
+	settings := inHome(".claude", "settings.json")
+	write(t, settings, `{"deniedMcpServers": [{"serverUrl": "http://127.0.0.1:*"}, {"serverCommand": ["keyed-mcp"]}, {"serverCommand": ["beta-mcp", "one"]}]}`)
+	w.setUp()
+	expect(t, "denied", w.keys(&claude), "beta quiver-graph quiver-mcp-lazy")
+	offered, _ := w.offered(&claude)
+	expect(t, "offered", offered, "alpha")
+
+	write(t, settings, `{"deniedMcpServers": [{"serverUrl": "http://127.0.0.1:1/other"}, {"serverCommand": ["keyed-mcp", "other"]}]}`)
+	w.sync(&claude)
+	expect(t, "others denied", w.keys(&claude), "keyed quiver-graph quiver-mcp-lazy web")
+
+	write(t, settings, `{"deniedMcpServers": [{"serverUrl": "HTTP://127.0.0.1:1"}]}`)
+	quivertest.Contains(t, fmt.Sprint(w.sync(&claude).Notes), "web is left out")
+	w.uninstall(owner)
+	expect(t, "claude", read(claude.path()), claudeServers)
+}
+
+func TestEntriesKeepTheirOrderWhenTheAgentHasWrittenBesideThem(t *testing.T) {
+	w := importedWorld(t)
+	grow := strings.NewReplacer("\n  }\n}", "\n  },\n  \"userID\": 1\n}")
+	write(t, claude.path(), grow.Replace(read(claude.path())))
+	w.uninstall(owner)
+	expect(t, "claude", read(claude.path()), grow.Replace(claudeServers))
+}
+
+func TestUninstallRemovesWhatAWorkspaceInstalled(t *testing.T) {
+	t.Parallel()
+	u := quivertest.NewUser(t)
+	for _, name := range []string{"plain", "edited"} {
+		u.Run("call", "workspace", "create_skill", `{"name":"`+name+`","description":"d","instructions":"i"}`)
+	}
+	u.Agree("workspace", "sync", "--install")
+	skills := filepath.Join(u.Home, ".agents", "skills")
+	expect(t, "installed", exists(filepath.Join(skills, "plain", "SKILL.md")), true)
+	write(t, filepath.Join(skills, "edited", "SKILL.md"), "mine")
+	quivertest.Contains(t, u.Run("uninstall", "--yes"), "Removed 1 file", "which was edited")
+	u.Run("workspace", "sync")
+	expect(t, "left", fmt.Sprint(filesIn(skills, "")), "["+filepath.Join(skills, "edited")+"]")
 }

@@ -79,7 +79,7 @@ func (d *Doctor) checkServer(ctx context.Context, server registry.Server) {
 
 // fixFor goes by the words of the error, which keeps no cause because that may hold a secret.
 func fixFor(server registry.Server, err error) string {
-	cause, _, _ := strings.Cut(err.Error(), "\n")
+	cause, stderr, _ := strings.Cut(err.Error(), "\n")
 	says := func(words string) bool { return strings.Contains(cause, words) }
 	edit := func(flags string) string { return command("quiver mcp edit %s "+flags, server.Name) }
 	orDisable := ". To go without it, run " + command("quiver mcp disable %s", server.Name)
@@ -94,7 +94,8 @@ func fixFor(server registry.Server, err error) string {
 		return "export that variable, here and where your agents start" + orDisable
 	case says("working folder is missing"):
 		return "make the folder, or name another with " + edit("--cwd DIR") + orDisable
-	case says("not found or cannot be run"):
+	// If the keeper is gone before the first request is written, only its last words tell.
+	case says("not found or cannot be run"), strings.Contains(stderr, "\nexec: \""), strings.Contains(stderr, "\nfork/exec "):
 		return fmt.Sprintf("install %s, or name another command with %s%s", server.Command, edit("-- COMMAND [ARG...]"), orDisable)
 	case says("--start-timeout"):
 		return "if it is only slow, run " + edit("--start-timeout "+(4*server.Timeouts.OrDefaults().Start).String()) + orDisable
