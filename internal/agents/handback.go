@@ -150,7 +150,7 @@ func (h *handback) giveBack(ctx context.Context, key string, server registry.Ser
 	}
 	was, _ := d.readServer(original)
 	container := h.placeOf(key, originals).container()
-	switchOff := !server.Enabled && !(switchedOff(foreign) && !d.ignoresOff) && !d.surveyUser(h.config).switchesOff(key)
+	switchOff := !server.Enabled && (d.ignoresOff || !switchedOff(foreign)) && !d.surveyUser(h.config).switchesOff(key)
 	if switchOff && !d.hasSwitch {
 		h.note("%s is left out: it is disabled, and an entry cannot say so here (`quiver mcp enable %s` first, to get it back)", key, server.Name)
 		return false, nil

@@ -119,15 +119,15 @@ func spellings(key string) []string {
 
 // mayRead reports whether a value could be text, whatever its references stand for.
 func mayRead(value registry.Value, text string) bool {
-	expression := ""
+	var expression strings.Builder
 	for _, part := range value.Parts() {
 		if part.Source == registry.FromText {
-			expression += regexp.QuoteMeta(part.Text)
+			expression.WriteString(regexp.QuoteMeta(part.Text))
 		} else {
-			expression += ".*"
+			expression.WriteString(".*")
 		}
 	}
-	matched, _ := regexp.MatchString("(?s)^"+expression+"$", text)
+	matched, _ := regexp.MatchString("(?s)^"+expression.String()+"$", text)
 	return matched
 }
 

@@ -110,9 +110,10 @@ func drawServers(t *rapid.T, d *dialect) string {
 		if d == &opencode {
 			fields, env = []string{`"type":"local"`, `"command": ["x", "\u00e9"]`}, "environment"
 		}
-		if name == "web" {
+		switch name {
+		case "web":
 			fields = []string{`"url": "http://127.0.0.1:1/mcp"`, `"headers": {"Authorization": "` + pick(t, "", "Bearer "+sampleToken) + `"}`}
-		} else if name == "keyed" {
+		case "keyed":
 			fields = append(fields, fmt.Sprintf("%q: %s", env, object(`"API_KEY": "`+sampleToken+`"`, `"MODE":"x"`)))
 		}
 		fields = append(fields, pick(t, `"description": "d"`, `"timeout": 4500`, `"excludeTools": ["rm"]`, `"enabled": false`, `"cwd": ""`))

@@ -18,7 +18,7 @@ type Health struct {
 // the files that the manifest names, and says how far they are behind now.
 func (t *Tree) Inspect(ctx context.Context, s Shelf, manifest any, read func(now *Snapshot) (behind int, err error)) (Health, error) {
 	if _, err := os.Stat(s.Path(manifestName)); err != nil {
-		return Health{}, nil //nolint:nilerr // the first call builds it
+		return Health{}, nil // the first call builds it
 	}
 	now, err := t.Snapshot(ctx)
 	if err != nil {
