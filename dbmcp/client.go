@@ -51,6 +51,7 @@ type limits struct {
 type link struct {
 	driver.Conn
 	session
+	secret   secret
 	writable bool
 	broken   atomic.Bool
 	// stop ends the context of the call that has the link.
@@ -111,11 +112,15 @@ func (l *link) texts(ctx context.Context, sql string, args ...driver.NamedValue)
 	}
 	texts := make([]string, len(values))
 	for i, value := range values {
-		raw, _ := value.([]byte)
-		text, _ := value.(string)
-		texts[i] = text + string(raw)
+		texts[i] = plainText(value)
 	}
 	return texts, nil
+}
+
+func plainText(value driver.Value) string {
+	raw, _ := value.([]byte)
+	text, _ := value.(string)
+	return text + string(raw)
 }
 
 type connector struct {
@@ -128,7 +133,7 @@ func (connector) Driver() driver.Driver { return nil }
 func (c connector) Connect(ctx context.Context) (driver.Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
 	defer cancel()
-	l, connect := &link{writable: c.writable}, connectSQLite
+	l, connect := &link{secret: secretOf(c.target), writable: c.writable}, connectSQLite
 	switch c.target.Engine {
 	case dsn.Postgres:
 		connect = connectPostgres

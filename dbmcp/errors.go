@@ -15,7 +15,6 @@ import (
 	"strings"
 	"syscall"
 	"time"
-	"unicode"
 
 	"github.com/go-sql-driver/mysql"
 	"github.com/lib/pq"
@@ -26,25 +25,8 @@ import (
 
 const (
 	readOnlyAdvice = "This profile is read-only, and only its owner can change that."
-	hiddenPassword = "[password]"
-	// distinctiveBytes is the length from which a password is unlikely to be in the data by chance.
-	distinctiveBytes = 8
-	maxErrorRunes    = 1000
+	maxErrorRunes  = 1000
 )
-
-// hidePassword masks the password in a result or an error. Masking one that is a plain word or number, such as
-// postgres, would spoil results and give it away.
-func hidePassword(text string, target *dsn.DSN) string {
-	password := target.Password
-	if len(password) < distinctiveBytes || password == target.User || password == target.Database ||
-		!strings.ContainsFunc(password, unicode.IsLetter) || !strings.ContainsFunc(password, func(r rune) bool { return !unicode.IsLower(r) }) {
-		return text
-	}
-	if escaped := string(appendEscaped(nil, password)); escaped != password {
-		text = strings.ReplaceAll(text, escaped, hiddenPassword)
-	}
-	return strings.ReplaceAll(text, password, hiddenPassword)
-}
 
 // connectError names the cause in Quiver's own words. A driver's or a server's would repeat parts of the connection string.
 func connectError(err error, target *dsn.DSN) error {
@@ -119,11 +101,11 @@ func (c *client) callError(ctx context.Context, err error, timeout time.Duration
 	case errors.Is(ctx.Err(), context.Canceled):
 		return context.Canceled
 	case known != nil && known.Code == fault.Unavailable:
-		return fault.New(known.Code, "%s", hidePassword(known.Error(), c.target))
+		return fault.New(known.Code, "%s", secretOf(c.target).hide(known.Error()))
 	case ctx.Err() != nil:
 		return fault.New(fault.Unavailable, "timed out after %s, and the statement was cancelled. Narrow it, or look at its EXPLAIN.%s", timeout, doubt)
 	case known != nil:
-		return fault.New(known.Code, "%s", hidePassword(known.Error(), c.target))
+		return fault.New(known.Code, "%s", secretOf(c.target).hide(known.Error()))
 	case isLost(err), errors.Is(err, errStale), is[*net.OpError](err):
 		return fault.New(fault.Unavailable, "the connection to the database was lost; the next call makes a new one.%s", doubt)
 	}
@@ -136,6 +118,9 @@ func clip(text string) string {
 	}
 	return text
 }
+
+// said is what a server said, fit to show.
+func (l *link) said(text string) string { return clip(l.secret.hideInMessage(text)) }
 
 // sqlError is a server's verdict on a statement.
 func sqlError(text string, triedToWrite bool) error {

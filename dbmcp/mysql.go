@@ -18,6 +18,7 @@ import (
 
 	"github.com/quiver/quiver/dbmcp/dsn"
 	"github.com/quiver/quiver/dbmcp/guard"
+	"github.com/quiver/quiver/internal/fault"
 )
 
 // identity tells one server from another behind the same address.
@@ -45,6 +46,10 @@ func dialMySQL(ctx context.Context, l *link, target *dsn.DSN) error {
 			return err
 		}
 		config.AllowFallbackToPlaintext = target.TLS == dsn.Prefer
+	}
+	if target.Settings["role"] != "" {
+		// It may be the role that gives access.
+		config.DBName = ""
 	}
 	config.AllowCleartextPasswords = target.Settings["allowcleartextpasswords"] == "true"
 	if err := config.Apply(mysql.Charset("utf8mb4", ""), mysql.TinyInt1IsBool(false)); err != nil {
@@ -93,6 +98,9 @@ func connectMySQL(ctx context.Context, l *link, target *dsn.DSN) error {
 	if err := dialMySQL(ctx, l, target); err != nil {
 		return err
 	}
+	if err := applySettings(l, target); err != nil {
+		return err
+	}
 	row, err := l.texts(ctx, "SELECT CAST(CONNECTION_ID() AS CHAR), "+identity+", @@SESSION.sql_mode, VERSION()")
 	if err != nil {
 		return err
@@ -106,6 +114,42 @@ func connectMySQL(ctx context.Context, l *link, target *dsn.DSN) error {
 	own, _ := strconv.ParseFloat(row[0], 64)
 	m.ownTimeout = time.Duration(own * float64(unit))
 	return nil
+}
+
+// applySettings takes the role and the time zone of the connection string.
+func applySettings(l *link, target *dsn.DSN) error {
+	refused := func(err error, cause string) error {
+		if !is[*mysql.MySQLError](err) {
+			return err
+		}
+		return fault.New(fault.Unavailable, "cannot connect to the database: %s", cause)
+	}
+	if role := target.Settings["role"]; role != "" {
+		// Bare, NONE and MySQL's ALL and DEFAULT are keywords.
+		if !slices.Contains([]string{"none", "all", "default"}, strings.ToLower(role)) {
+			role = quoteName(role, "`")
+		}
+		if err := l.exec("SET ROLE " + role); err != nil {
+			return refused(err, "the role of role= does not exist, or has not been granted to the user")
+		}
+		if target.Database != "" {
+			if err := l.exec("USE " + quoteName(target.Database, "`")); err != nil {
+				return err
+			}
+		}
+	}
+	if zone := zoneSetting(target); zone != "" {
+		return refused(l.exec("SET SESSION "+zone), "the server does not know the zone of timezone=. Give an offset, such as +02:00, or load its time zone tables")
+	}
+	return nil
+}
+
+// zoneSetting is "" without a zone. Package dsn lets none have a quote.
+func zoneSetting(target *dsn.DSN) string {
+	if zone := target.Settings["timezone"]; zone != "" {
+		return "time_zone='" + zone + "'"
+	}
+	return ""
 }
 
 func (m *mySQL) timeoutVariable() (name string, unit time.Duration) {
@@ -128,6 +172,9 @@ func (m *mySQL) begin(within limits) error {
 	timeout := within.timeout + time.Second
 	name, unit := m.timeoutVariable()
 	settings := fmt.Sprintf("SET SESSION %s=%s", name, strconv.FormatFloat(float64(min(timeout, cmp.Or(m.ownTimeout, timeout)))/float64(unit), 'f', -1, 64))
+	if zone := zoneSetting(m.target); zone != "" {
+		settings += ", " + zone
+	}
 	if m.writable {
 		return m.exec(settings + ", autocommit=1")
 	}
@@ -185,7 +232,10 @@ func (m *mySQL) run(ctx context.Context, r request, out *result) error {
 		rows, err = m.Conn.(driver.QueryerContext).QueryContext(ctx, r.SQL, nil)
 	} else if err == nil {
 		defer statement.Close()
-		rows, err = start(ctx, statement, r.arguments(typedValue), "?")
+		args := r.arguments(typedValue)
+		if err = m.retype(r.SQL, args, spelledBool, m.columnTypes(ctx)); err == nil {
+			rows, err = start(ctx, statement, args, "?")
+		}
 	}
 	if err != nil {
 		return err
@@ -228,5 +278,5 @@ func (m *mySQL) explain(err error, _ string) error {
 	if !ok {
 		return nil
 	}
-	return sqlError(fmt.Sprintf("%s (error %d)", clip(e.Message), e.Number), e.Number == 1792 && !m.writable)
+	return sqlError(fmt.Sprintf("%s (error %d)", m.said(e.Message), e.Number), e.Number == 1792 && !m.writable)
 }

@@ -314,13 +314,13 @@ func (p *postgres) explain(err error, sql string) error {
 	if e.Code == "42601" && e.Hint == "" && strings.Contains(sql, "?") {
 		e.Hint = "PostgreSQL's placeholders are $1, $2, not ?."
 	}
-	lines := []string{fmt.Sprintf("%s (SQLSTATE %s)", clip(e.Message), e.Code)}
+	lines := []string{fmt.Sprintf("%s (SQLSTATE %s)", p.said(e.Message), e.Code)}
 	if position, err := strconv.Atoi(e.Position); err == nil && position > p.offset {
 		lines = append(lines, pointAt(sql, position-p.offset))
 	}
 	for _, part := range [][2]string{{"DETAIL", e.Detail}, {"HINT", e.Hint}, {"CONTEXT", e.Where}} {
 		if part[1] != "" {
-			lines = append(lines, part[0]+": "+clip(part[1]))
+			lines = append(lines, part[0]+": "+p.said(part[1]))
 		}
 	}
 	return sqlError(strings.Join(lines, "\n"), e.Code == "25006" && !p.writable)

@@ -49,13 +49,15 @@ func (d *Database) Query(ctx context.Context, q Query) (string, error) {
 	)
 	// How a statement is read depends on the session, so even one that writes starts on a reader.
 	err = c.call(ctx, c.reader, limits{profile.Timeout(), rows + 1}, q.SQL, func(ctx context.Context, _ *sqlx.Conn, l *link) (err error) {
-		out = newResult(rows)
+		out = newResult(rows, l.secret)
 		if r.Statement, err = guard.Read(l.dialect(), q.SQL); err != nil {
 			return err
 		}
 		switch writes = profile.Writable && !q.ToldReadOnly && (r.Effect != "" || r.Calls); {
 		case writes:
 			return r.CheckWrite()
+		case r.Garbled:
+			return fault.New(fault.Invalid, "%s", r.Effect)
 		case r.Effect != "" && profile.Writable:
 			return fault.New(fault.Denied, "refused: %s. The owner has opened this profile for writes, but this session still has the read-only tool: list the tools again, or restart it", r.Effect)
 		case r.Effect != "":
@@ -69,7 +71,7 @@ func (d *Database) Query(ctx context.Context, q Query) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return out.finish(c.target), nil
+	return out.finish(), nil
 }
 
 // arguments converts each parameter from its JSON.

@@ -6,8 +6,6 @@ import (
 	"strconv"
 	"strings"
 	"sync"
-
-	"github.com/quiver/quiver/dbmcp/dsn"
 )
 
 const (
@@ -46,14 +44,14 @@ func (r *result) remark(cut bool, text string) {
 // buffers spare a large result the cost of growing to its size.
 var buffers = sync.Pool{New: func() any { return new([]byte) }}
 
-func newResult(rows int) *result {
+func newResult(rows int, hidden secret) *result {
 	bytes := max(defaultBytes, rows*defaultBytes/defaultRows)
-	return &result{writer: writer{cellBytes: min(bytes/cellsInResult, maxCellBytes)}, maxRows: rows, maxBytes: bytes, affected: -1}
+	return &result{writer: writer{cellBytes: min(bytes/cellsInResult, maxCellBytes), secret: hidden}, maxRows: rows, maxBytes: bytes, affected: -1}
 }
 
 func (r *result) begin(names []string, encoders []encoder) {
 	r.encoders = encoders
-	header := writer{out: (*buffers.Get().(*[]byte))[:0], cellBytes: maxNameBytes}
+	header := writer{out: (*buffers.Get().(*[]byte))[:0], cellBytes: maxNameBytes, secret: r.secret}
 	header.raw(`{"columns":[`)
 	for i, name := range names {
 		if i > 0 {
@@ -105,7 +103,7 @@ func (r *result) write(values []driver.Value) {
 	r.raw("]")
 }
 
-func (r *result) finish(target *dsn.DSN) string {
+func (r *result) finish() string {
 	if r.out == nil {
 		r.begin(nil, nil)
 	}
@@ -125,7 +123,7 @@ func (r *result) finish(target *dsn.DSN) string {
 	}
 	r.raw(`],"truncated":` + strconv.FormatBool(len(notes) > 0 || r.engineCut))
 	for _, remark := range r.remarks {
-		remark = cutText(hidePassword(remark, target), maxRemarkBytes, "it is too long")
+		remark = cutText(r.secret.hideInMessage(remark), maxRemarkBytes, "it is too long")
 		notes = append(notes, string(appendEscaped(nil, strings.ToValidUTF8(remark, ""))))
 	}
 	if r.affected >= 0 {
@@ -133,7 +131,7 @@ func (r *result) finish(target *dsn.DSN) string {
 	}
 	defer buffers.Put(new(r.out))
 	text := string(append(r.out, '}'))
-	if hidden := hidePassword(text, target); hidden != text {
+	if hidden := r.secret.hide(text); hidden != text {
 		text, notes = hidden, append(notes, hiddenPassword+" stands for the profile's own password.")
 	}
 	if len(notes) > 0 {

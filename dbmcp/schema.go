@@ -78,13 +78,17 @@ func (d *Database) Describe(ctx context.Context, pattern string, toldReadOnly bo
 			return err
 		}
 		return describeTables(&out, tables, strings.TrimSpace(pattern), func(batch []table, detailed bool) ([]fact, error) {
-			return l.catalog().facts(ctx, conn, batch, detailed)
+			facts, err := l.catalog().facts(ctx, conn, batch, detailed)
+			for i, f := range facts {
+				facts[i].Brief, facts[i].Detail = l.secret.hide(f.Brief), l.secret.hide(f.Detail)
+			}
+			return facts, err
 		})
 	})
 	if err != nil {
 		return "", err
 	}
-	return strings.ToValidUTF8(hidePassword(out.String(), c.target), "\uFFFD"), nil
+	return strings.ToValidUTF8(secretOf(c.target).hide(out.String()), "\uFFFD"), nil
 }
 
 func writeHeading(out *strings.Builder, server Server, writable bool) {

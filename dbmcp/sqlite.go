@@ -79,7 +79,10 @@ func (s *sqlite) run(ctx context.Context, r request, out *result) error {
 	if !s.writable && r.Verb != "explain" && r.Verb != "pragma" && !statement.(*sqlite3.SQLiteStmt).Readonly() {
 		return fault.New(fault.Denied, "refused: it writes. %s", readOnlyAdvice)
 	}
-	args, err := sqliteArguments(r, out)
+	args, err := sqliteArguments(r)
+	if err == nil {
+		err = s.retype(r.SQL, args, spelledNumber, s.columnTypes(ctx))
+	}
 	if err != nil {
 		return err
 	}
@@ -99,22 +102,15 @@ func (s *sqlite) run(ctx context.Context, r request, out *result) error {
 }
 
 // sqliteArguments binds $2 to the second value. To SQLite it is a name, which takes the next value wherever it stands.
-func sqliteArguments(r request, out *result) ([]driver.NamedValue, error) {
-	args, numberAsText := r.arguments(typedValue), false
+func sqliteArguments(r request) ([]driver.NamedValue, error) {
+	args := r.arguments(typedValue)
 	for i, arg := range args {
-		if text, isText := arg.Value.(string); isText {
-			_, err := strconv.ParseFloat(text, 64)
-			numberAsText = numberAsText || err == nil
-		}
 		if r.Numbered == nil {
 			continue
 		}
 		if args[i].Name = strconv.Itoa(arg.Ordinal); !r.Numbered[args[i].Name] {
 			return nil, fault.New(fault.Invalid, "params has %d values, but the statement has no $%d: number the placeholders from $1 without a gap, or write each as ?", len(args), arg.Ordinal)
 		}
-	}
-	if numberAsText {
-		out.remark(false, "A parameter was sent as text, which SQLite sorts after any computed number: to compare with one, write CAST(? AS NUMERIC).")
 	}
 	return args, nil
 }
@@ -124,5 +120,5 @@ func (s *sqlite) explain(err error, _ string) error {
 	if !ok {
 		return nil
 	}
-	return sqlError(fmt.Sprintf("%s (error %d)", clip(e.Error()), e.ExtendedCode), e.Code == sqlite3.ErrAuth)
+	return sqlError(fmt.Sprintf("%s (error %d)", s.said(e.Error()), e.ExtendedCode), e.Code == sqlite3.ErrAuth)
 }

@@ -24,6 +24,7 @@ type writer struct {
 	out       []byte
 	cellBytes int
 	cuts      int
+	secret    secret
 }
 
 type anyText interface{ string | []byte }
@@ -85,7 +86,7 @@ func writeText[T anyText](w *writer, text T) {
 		for end > w.cellBytes-utf8.UTFMax && !utf8.RuneStart(text[end]) {
 			end--
 		}
-		shown = text[:end]
+		shown = text[:safeEnd(w.secret, text, end)]
 	}
 	begin := len(w.out)
 	w.out = appendEscaped(append(w.out, '"'), shown)
@@ -128,7 +129,7 @@ func (w *writer) endCell(shown, whole int) {
 }
 
 func writeBytes(w *writer, data []byte) {
-	shown := data[:min(len(data), w.cellBytes/2)]
+	shown := data[:safeEnd(w.secret, data, min(len(data), w.cellBytes/2))]
 	w.out = hex.AppendEncode(append(w.out, `"\\x`...), shown)
 	w.endCell(len(shown), len(data))
 }

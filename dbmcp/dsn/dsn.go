@@ -166,6 +166,9 @@ func (b *builder) finish() (*DSN, error) {
 	if err := b.resolveHosts(); err != nil {
 		return nil, err
 	}
+	if err := b.keepOwnSettings(); err != nil {
+		return nil, err
+	}
 	remote := slices.ContainsFunc(d.Hosts, Host.isRemote) || d.Settings["hostaddr"] != "" && Host{Name: d.Settings["hostaddr"]}.isRemote()
 	switch {
 	case d.TLS == Disable && remote:

@@ -6,9 +6,11 @@
 package guard
 
 import (
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/quiver/quiver/dbmcp/dsn"
 	"github.com/quiver/quiver/internal/fault"
@@ -19,6 +21,8 @@ const (
 	maxDepth = 1000
 	// fewRows is a LIMIT whose rows are cheaper to read than to interrupt.
 	fewRows = 1000
+
+	syntaxError = "syntax error: "
 )
 
 // Dialect is what decides where a server's strings, names and comments end.
@@ -34,6 +38,8 @@ type Statement struct {
 	Verb string
 	// Effect says why it is more than a read. It is empty for one that may run read-only.
 	Effect string
+	// Garbled is set if the Effect is only that it starts like no statement that the guard knows.
+	Garbled bool
 	// Calls is set if it calls a function that is not known to be harmless.
 	Calls bool
 	// Streams is set for a query whose first rows may be ready long before its last.
@@ -61,6 +67,7 @@ func Read(d Dialect, sql string) (Statement, error) {
 		return Statement{}, err
 	}
 	s := Statement{Verb: t.unwrapped().at(0).text, Effect: t.effect(d), Calls: t.calls()}
+	s.Garbled = strings.HasPrefix(s.Effect, syntaxError)
 	s.Streams = s.Effect == "" && t.unwrapped().is(0, "select", "with", "table", "values") && t.streams()
 	if s.Verb == "vacuum" && d.Engine == dsn.SQLite && t.has("into") {
 		s.Verb = "vacuum into"
@@ -105,9 +112,10 @@ func (t tokens) at(i int) token {
 }
 
 // is reports whether token i is one of these keywords or symbols.
-func (t tokens) is(i int, texts ...string) bool {
-	found := t.at(i)
-	return (found.kind == word || found.kind == symbol) && slices.Contains(texts, found.text)
+func (t tokens) is(i int, texts ...string) bool { return t.at(i).is(texts...) }
+
+func (t token) is(texts ...string) bool {
+	return (t.kind == word || t.kind == symbol) && slices.Contains(texts, t.text)
 }
 
 func (t tokens) has(text string) bool {
@@ -140,6 +148,7 @@ func (t tokens) only(d Dialect) (tokens, error) {
 }
 
 func (t tokens) effect(d Dialect) string {
+	fromFunction := sync.OnceValue(t.selectsFromFunction)
 	for i, found := range t {
 		switch {
 		case found.kind == opaque:
@@ -147,9 +156,11 @@ func (t tokens) effect(d Dialect) string {
 		case t.is(i, "outfile", "dumpfile") && t.at(i+1).kind == literal && d.Engine == dsn.MySQL:
 			return "INTO " + strings.ToUpper(found.text) + " writes a file"
 		case found.kind != word && found.kind != quoted:
-		// PostgreSQL reads (x).f as f(x).
-		case (t.is(i+1, "(") || t.is(i-1, ".") && d.Engine == dsn.Postgres) && hasEffects(d.Engine, found.text):
+		case t.is(i+1, "(") && hasEffects(d.Engine, found.text):
 			return excerpt(found.text) + "() can act outside a read-only transaction"
+		// PostgreSQL reads x.f as f(x). None of these functions takes a table's row, but x may also name a function's result.
+		case d.Engine == dsn.Postgres && t.followsDot(i) && hasEffects(d.Engine, found.text) && (!t.is(i-1, ".") || !t.at(i-2).isName() || fromFunction()):
+			return fmt.Sprintf("PostgreSQL may read .%s here as a call of %[1]s(), which can act outside a read-only transaction (if it is a column, write it without what stands before the dot)", excerpt(found.text))
 		}
 	}
 	switch mysql := d.Engine == dsn.MySQL; {
@@ -159,15 +170,22 @@ func (t tokens) effect(d Dialect) string {
 		return t[1:].pragmaEffect()
 	case t.is(0, "explain"), mysql && (t.is(0, "describe", "desc") || t.is(0, "analyze") && !t.is(1, "table")):
 		explained, runs := t.explained()
-		if !runs && !explained.is(0, "pragma") {
+		if explained.is(0, "pragma") {
+			return "a PRAGMA acts even under EXPLAIN"
+		} else if !runs {
 			return ""
 		}
 		t = explained
 	}
-	if verb := t.writingVerb(); verb != "" {
-		return strings.ToUpper(excerpt(verb)) + " is not a read"
+	if effect := t.verbEffect(); effect != "" {
+		return effect
 	}
 	return t.clauseEffect()
+}
+
+// followsDot is also true after $1., whose dot was read as part of the number.
+func (t tokens) followsDot(i int) bool {
+	return t.is(i-1, ".") || t.is(i-2, "$") && strings.HasSuffix(t[i-1].text, ".")
 }
 
 // explained returns what follows EXPLAIN and its options, and whether they make it run.
@@ -182,8 +200,8 @@ func (t tokens) explained() (statement tokens, runs bool) {
 	return t[end:], slices.ContainsFunc(t[:end], func(option token) bool { return option.text == "analyze" || option.text == "analyse" })
 }
 
-// writingVerb returns the verb of the statement, or of one of its WITH queries, that is not a query's.
-func (t tokens) writingVerb() string {
+// verbEffect says how the statement, or one of its WITH queries, does not start as a query does.
+func (t tokens) verbEffect() string {
 	for t = t.unwrapped(); t.is(0, "with"); t = t.unwrapped() {
 		i := 1
 		for {
@@ -191,10 +209,10 @@ func (t tokens) writingVerb() string {
 				i++
 			}
 			if t.at(i).span == 0 || i+t[i].span >= len(t) {
-				return "an incomplete WITH"
+				return syntaxError + "WITH needs a name, AS and a query in parentheses, and then a statement"
 			}
-			if verb := t[i+1 : i+t[i].span].writingVerb(); verb != "" {
-				return verb
+			if effect := t[i+1 : i+t[i].span].verbEffect(); effect != "" {
+				return effect
 			}
 			if i = t.afterSearchAndCycle(i + t[i].span + 1); !t.is(i, ",") {
 				break
@@ -205,10 +223,14 @@ func (t tokens) writingVerb() string {
 	switch {
 	case t.is(0, "select", "values", "table"):
 		return ""
+	case t.at(0).in(verbs):
+		return strings.ToUpper(t[0].text) + " is not a read"
+	case t.is(0, "show", "describe", "desc", "pragma", `\`, "."):
+		return syntaxError + "this engine has no such command (the tool profile describes the schema)"
 	case t.at(0).kind != word:
-		return "this"
+		return syntaxError + "a keyword, such as SELECT, is missing where a statement starts"
 	}
-	return t[0].text
+	return fmt.Sprintf("%sno statement starts with %q (a query starts with SELECT or WITH)", syntaxError, excerpt(t[0].text))
 }
 
 // afterSearchAndCycle skips SEARCH ... SET column, and CYCLE ... USING column or RESTRICT.
@@ -247,7 +269,7 @@ func (t tokens) pragmaEffect() string {
 		t = t[2:]
 	}
 	if !PragmaReads(t.at(0).text, len(t) > 1) {
-		return "this PRAGMA is not one that only reads"
+		return "this PRAGMA is misspelt, or is not one that only reads"
 	}
 	return ""
 }

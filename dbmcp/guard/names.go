@@ -67,6 +67,12 @@ var harmless = set(`select from join on using where and or not in exists any all
 	union intersect except distinct values case when then else between like explain
 	count sum avg min max coalesce nullif cast round abs length lower upper substr substring concat now extract date_trunc`)
 
+// verbs start the statements of the three engines that are not reads. A word that is missing here is refused too, as a syntax error.
+var verbs = set(`abort alter analyse analyze attach backup begin binlog cache call change check checkpoint checksum clone close cluster comment commit copy
+	create deallocate declare delete detach discard do drop end execute fetch flush get grant handler help import insert install kill listen load lock
+	merge move notify optimize prepare purge reassign refresh reindex release rename repair replace reset resignal restart revoke rollback savepoint
+	security set shutdown signal start stop truncate uninstall unlisten unlock update use vacuum xa`)
+
 var (
 	describingPragmas = set(`table_info table_xinfo table_list index_list index_info index_xinfo foreign_key_list foreign_key_check integrity_check quick_check`)
 	settingPragmas    = set(`application_id auto_vacuum automatic_index busy_timeout cache_size collation_list compile_options data_version database_list

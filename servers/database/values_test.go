@@ -1,6 +1,7 @@
 package database_test
 
 import (
+	"encoding/hex"
 	"fmt"
 	"slices"
 	"strings"
@@ -164,6 +165,29 @@ func TestAResultNeverHoldsThePassword(t *testing.T) {
 	a := newFixture(t, "postgres", "CREATE TABLE settings AS SELECT 'password="+dbtest.Password+"' AS value").serve()
 	a.gives(`["password=[password]"]`, "TABLE settings")
 	holds(t, a.failure("SELECT value::int FROM settings"), "[password]")
+	holds(t, a.Call("query", arguments("SELECT value::bytea FROM settings")), "3d[password]")
+}
+
+func TestNoCutLeavesHalfThePassword(t *testing.T) {
+	eachEngine(t, func(t *testing.T, engine string) {
+		f := newFixture(t, engine, "CREATE TABLE s AS SELECT '"+dbtest.Password+"' AS p")
+		a := f.serve()
+		half, halfInHex := dbtest.Password[:5], hex.EncodeToString([]byte(dbtest.Password[:5]))
+		// Each puts the password across one limit: a cell's, that of bytes, an error's, and the server's own.
+		for sql, limit := range map[string]map[string]int{
+			"postgres": {"SELECT @ FROM s": 8192, "SELECT ARRAY[@] FROM s": 8192, "SELECT (@)::bytea FROM s": 4096, "SELECT (@)::int FROM s": 960},
+			"mysql":    {"SELECT @ FROM s": 8192, "SELECT CAST(@ AS BINARY) FROM s": 4096, "SELECT length(p) FROM s WHERE CAST(@ AS SIGNED) = 0": 125},
+		}[engine] {
+			for before := limit - len(dbtest.Password) - 2; before <= limit; before++ {
+				text, _ := a.Try("query", arguments(strings.Replace(sql, "@", fmt.Sprintf("concat(repeat('x', %d), p, repeat('y', 99))", before), 1)))
+				lacks(t, text, half, halfInHex, "internal error", "syntax error", "SQL syntax")
+			}
+		}
+		if engine == "postgres" {
+			f.db.MustExec("COMMENT ON TABLE s IS '" + strings.Repeat(dbtest.Password, 2000) + "'")
+			lacks(t, a.Call("profile", `{"table":"s"}`), "zz")
+		}
+	}, "postgres", "mysql")
 }
 
 func TestMariaDBTimesOfOpenPrecisionArrive(t *testing.T) {
@@ -201,5 +225,7 @@ func TestSQLiteBindsANumberedPlaceholderByItsNumber(t *testing.T) {
 		a.gives(`["b","a","b"]`, sql, `"params":["a","b"]`)
 	}
 	holds(t, a.failure("SELECT $1, $3", `"params":["a","b"]`), "no $2")
-	holds(t, a.query("SELECT 2 > ?", `"params":["1"]`).Note, "CAST(? AS NUMERIC)")
+	for _, sql := range []string{"SELECT lower(10) = $2, 2 > $1", "SELECT lower(10) = ?2, 2 > ?1", "SELECT 2 > :a, lower(10) = :b AND 2 > :a"} {
+		a.gives("[1,1]", sql, `"params":["1","10"]`)
+	}
 }
