@@ -35,7 +35,7 @@ function readEdges(text) {
   const [first, ...lines] = text.split("\n");
   const [, amount, thing, subject] = first.match(headline) ?? [];
   if (!thing) return undefined;
-  const [, name = subject, place] = (!subject.startsWith("the uncommitted diff (") && subject.match(/^(.+?) \((.+:\d+)\)$/)) || [];
+  const [, name = subject, place] = (!subject.startsWith("the uncommitted diff (") && subject.match(/^(.+) \((.+:\d+)\)$/)) || [];
   const isDiff = !place && subject.startsWith("the uncommitted diff");
   const answer = { thing, amount, edges: [], notes: [], focus: isDiff ? { name: "Uncommitted diff", remark: subject.slice(22, -1) } : { name, place, symbol: place ?? name } };
   let depth = 1;

@@ -13,29 +13,35 @@ function viewOf(texts, tab, focus) {
   return { blocks, tab, focus: focus ?? (tab === "expand" ? blocks[0].node : undefined) };
 }
 
-// change waits for what a click asked, unless a later click has overtaken it, and then gives it to apply.
-async function change(inputs, apply) {
+const explore = (action, symbol) => host.call("explore", { action, symbol });
+
+// change waits for what a click asked, and gives it to apply unless a later click has overtaken it.
+async function change(asking, apply) {
   const mine = ++asked;
   main.ariaBusy = "true";
-  const texts = [];
-  let error;
-  try {
-    // One at a time, so that a host that asks for consent asks once.
-    for (const input of inputs) texts.push(await host.call("explore", input));
-  } catch (thrown) {
-    error = thrown.message;
-  }
+  const { answer, error } = await asking.then((answer) => ({ answer }), ({ message }) => ({ error: message }));
   if (mine !== asked) return;
-  if (!error) apply(texts);
+  if (!error) apply(answer);
   draw(error);
 }
 
-function visit(focus, tab) {
-  const inputs = (tab === "calls" ? ["callers", "callees"] : [tab]).map((action) => ({ action, symbol: focus.symbol }));
-  change(inputs, (texts) => trail.push(viewOf(texts, tab, focus)));
+// viewAround asks one thing at a time, so that a host that wants consent asks once.
+async function viewAround(node, tab) {
+  let { symbol } = node;
+  const texts = [await explore(tab === "calls" ? "callers" : tab, symbol)];
+  const found = readEdges(texts[0])?.focus;
+  if (tab === "calls" && found?.place && found.name !== node.name) {
+    // The line of a call can also declare a symbol, which path:line then means.
+    symbol = symbol.replace(/\d+$/, () => node.name);
+    texts[0] = await explore("callers", symbol);
+  }
+  if (tab === "calls") texts.push(await explore("callees", symbol));
+  const view = viewOf(texts, tab, node);
+  return { ...view, focus: { ...view.focus, symbol } };
 }
 
-const expand = (cursor, apply) => change([{ action: "expand", symbol: cursor }], ([text]) => apply(text));
+const visit = (node, tab) => change(viewAround(node, tab), (view) => trail.push(view));
+const expand = (cursor, apply) => change(explore("expand", cursor), apply);
 
 function card(node, isFocus) {
   const parts = [
@@ -61,7 +67,7 @@ function sideOf(side, direction) {
   const view = trail.at(-1);
   if (!side) {
     const action = direction === "in" ? "callers" : "callees";
-    const add = () => change([{ action, symbol: view.focus.symbol }], ([text]) => view.sides.push(...[readEdges(text)].filter(Boolean)));
+    const add = () => change(explore(action, view.focus.symbol), (text) => view.sides.push(...[readEdges(text)].filter(Boolean)));
     return view.tab === "calls" && host.canCall && el(`section.${direction}`, {}, el("h2", {}, direction === "in" ? "Callers" : "Callees"),
       el("ul", {}, el("li.doubtful", {}, button(`Show ${action}`, add, { class: "more" }))));
   }

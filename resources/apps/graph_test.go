@@ -51,6 +51,11 @@ func PostOrder() { orders.Checkout(orders.Card{}, nil) }
 func Retry() {
 	PostOrder()
 }
+-- app.py --
+def route(): pass
+def outer():
+    @route()
+    def index(): pass
 -- ui/cart.js --
 export function price() { return 1 }
 price()
@@ -105,8 +110,18 @@ func TestTheGraphApp(t *testing.T) {
 	t.Log("a file's top level and a test's title are nodes")
 	h.Show("explore", `{"action":"callers","symbol":"price"}`)
 	shows(t, h, ".in .node b", `(top level)|"calls <b>price</b>: twice (really)"`)
+	h.App.Click(".node|twice")
+	shows(t, h, ".focus b", `"calls <b>price</b>: twice (really)"`)
+	h.App.Click("button|Back")
 	h.App.Click(".node|top level")
 	shows(t, h, ".focus b", "ui/cart.js")
+
+	t.Log("a click leads to the caller, though its line of the call belongs to another symbol")
+	h.Show("explore", `{"action":"callers","symbol":"route"}`)
+	h.App.Click(".node|outer")
+	shows(t, h, ".focus b, .out .node b", "outer|route")
+	h.App.Click("button|Source")
+	h.App.WaitText(".listing", "def outer")
 
 	t.Log("a search, a bundle, a choice and a miss all lead on")
 	h.Show("explore", `{"action":"search","query":"charge"}`)
