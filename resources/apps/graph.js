@@ -32,8 +32,9 @@ async function viewAround(node, tab) {
   const found = readEdges(texts[0])?.focus;
   if (tab === "calls" && found?.place && found.name !== node.name) {
     // The line of a call can also declare a symbol, which path:line then means.
-    symbol = symbol.replace(/\d+$/, () => node.name);
-    texts[0] = await explore("callers", symbol);
+    const byName = symbol.replace(/\d+$/, () => node.name.replace(/^"|"$/g, ""));
+    const again = await explore("callers", byName).catch(() => "");
+    if (readEdges(again)?.focus.name === node.name) [symbol, texts[0]] = [byName, again];
   }
   if (tab === "calls") texts.push(await explore("callees", symbol));
   const view = viewOf(texts, tab, node);
