@@ -51,7 +51,7 @@ func (m *Manager) check(ctx context.Context, d *dialect) (checkup Checkup, err e
 	c, unread := d.load(d.files()...)
 	if unread != nil {
 		checkup.Unread, checkup.Backup = unread, m.latestBackup(ctx, d)
-		return checkup, nil // it is in the Checkup
+		return checkup, nil //nolint:nilerr // it is in the Checkup
 	}
 	for _, key := range c.keys {
 		if entry := c.slots[key].merged(); startsQuiver(entry) {
