@@ -6,17 +6,24 @@ SEED ?= 1
 # Each folder of bench/ with a main.go is a benchmark. `make bench BENCH=lazy` runs one.
 BENCH ?= $(patsubst bench/%/main.go,%,$(wildcard bench/*/main.go))
 BENCHFLAGS ?=
+# Go reads the version from git, except in a linked worktree. Without git, give one: `make dist VERSION=v1.2.3`.
+VERSION = $(shell test -f .git && echo "$$(git describe --tags --match 'v[0-9]*' --exact-match 2>/dev/null || \
+	TZ=UTC git log -1 --abbrev=12 --date=format-local:%Y%m%d%H%M%S --format=v0.0.0-%cd-%h)$$(git status --porcelain | grep -q . && echo +dirty)")
+STAMP = -buildvcs=auto -ldflags "-X github.com/quiver/quiver/servers/toolkit.version=$(VERSION)"
 
-.PHONY: build run install test e2e lint bench generate
+.PHONY: build run install test e2e lint bench generate dist
 
 build:
-	go build -o bin/quiver ./cmd/quiver
+	go build $(STAMP) -o bin/quiver ./cmd/quiver
 
 run: build
 	bin/quiver serve
 
 install:
-	go install ./cmd/quiver
+	go install $(STAMP) ./cmd/quiver
+
+dist:
+	go run ./deploy/dist -version "$(VERSION)"
 
 # Tests run the built binary, whose changes Go's test cache cannot see.
 test:

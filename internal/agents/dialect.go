@@ -3,11 +3,9 @@
 package agents
 
 import (
-	"cmp"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 
@@ -153,21 +151,12 @@ func inXDG(elem ...string) string {
 	return filepath.Join(folderIn("XDG_CONFIG_HOME", inHome(".config")), filepath.Join(elem...))
 }
 
-// inAppData is where desktop programs keep their settings.
-func inAppData(elem ...string) string {
-	if runtime.GOOS == "darwin" {
-		return inHome("Library", "Application Support", filepath.Join(elem...))
-	}
-	return inXDG(elem...)
-}
-
 // systemDir is the folder of an administrator's settings: /etc/name, or on macOS one named macName, if any.
 func systemDir(name, macName string) string {
-	dir := os.Getenv("QUIVER_SYSTEM_DIR")
-	if dir == "" && runtime.GOOS == "darwin" && macName != "" {
-		return filepath.Join("/Library/Application Support", macName)
+	if dir := os.Getenv("QUIVER_SYSTEM_DIR"); dir != "" {
+		return filepath.Join(dir, name)
 	}
-	return filepath.Join(cmp.Or(dir, "/etc"), name)
+	return defaultSystemDir(name, macName)
 }
 
 // short writes a path as its owner would.

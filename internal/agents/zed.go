@@ -3,7 +3,6 @@ package agents
 import (
 	"fmt"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"time"
 
@@ -33,13 +32,6 @@ var zed = dialect{
 	},
 	rules:        func(s *survey) { zedRules(s, zedSettings()) },
 	projectRules: func(s *survey, dir string) { zedRules(s, filepath.Join(dir, ".zed", "settings.json")) },
-}
-
-func zedSettings() string {
-	if runtime.GOOS == "darwin" {
-		return inHome(".config", "zed", "settings.json")
-	}
-	return inXDG("zed", "settings.json")
 }
 
 // zedRules reads the profiles' choices of tools, and permissions for mcp:SERVER:TOOL.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"runtime/debug"
 	"slices"
 	"strings"
 	"sync"
@@ -42,14 +41,6 @@ type Method func(ctx context.Context, request *host.Request) (json.RawMessage, e
 // Fixed returns Instructions that never change.
 func Fixed(instructions string) func(context.Context) string {
 	return func(context.Context) string { return instructions }
-}
-
-// Version is the version of this build.
-func Version() string {
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" && info.Main.Version != "(devel)" {
-		return info.Main.Version
-	}
-	return "devel"
 }
 
 func (s *Server) build() {
