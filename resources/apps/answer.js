@@ -16,7 +16,7 @@ function readEdge(line, thing, depth) {
   const row = line.match(/^(.+?):(\d+) (.+?)(?: \[(dynamic[^\]]*|guess)\])?$/) ?? line.match(/^(\S+)() (\(top level\).*?)(?: \[(dynamic[^\]]*|guess)\])?$/);
   if (!row) return undefined;
   const [, file, number, rest, doubt] = row;
-  const [, name, tail] = rest.match(/^(".*?"(?= |$)|\(top level\)|.+?(?= \((?:called|also at|no call|all its)| (?:calls|uses|imports|overrides|implements|extends|through) |$))(.*)$/);
+  const [, name, tail] = rest.match(/^(".*?"|.+?)((?: \((?:called|also at|no call|all its)| (?:calls|uses|imports|overrides|implements|extends|through) ).*|)$/);
   const [, verb, target] = tail.match(/^ (calls|uses|imports|overrides|implements|extends|through) (.+?)(?: \((?:also at [^()]*|all its tests)\))?$/) ?? [];
   const [, by, calledAt] = tail.match(/^ \(called(?: by (.+))? at ([^()]+)\)$/) ?? [];
   const place = number ? `${file}:${number}` : file;
