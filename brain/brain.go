@@ -98,6 +98,12 @@ func (b *Brain) Ledger(ctx context.Context) (*Ledger, error) {
 	return b.ledger, nil
 }
 
+// HasDecisions reports whether the project with an id has a ledger.
+func HasDecisions(h *home.Home, project string) bool {
+	_, err := os.Stat(h.Path("projects", project, "decisions.db"))
+	return err == nil
+}
+
 // Scoped returns a page's name with the prefix of the global scope, if that is wanted.
 func Scoped(name string, global bool) string {
 	if name = bare(name); global && !strings.HasPrefix(name, GlobalPrefix) {

@@ -215,7 +215,7 @@ func (l *Ledger) RequestApproval(ctx context.Context, actor string, id int64) (D
 }
 
 // Settle records the owner's verdict, Accepted or Rejected, on the text that
-// they were shown. Only a command that has asked on the terminal may call it.
+// they were shown. Only a face that has asked the owner may call it.
 func (l *Ledger) Settle(ctx context.Context, shown Decision, verdict Status, reason string) error {
 	return l.settle(ctx, shown, verdict, strings.TrimSpace(reason), now())
 }

@@ -34,3 +34,12 @@ func (ps Profiles) View(ctx context.Context, p registry.Profile) View {
 	}
 	return view
 }
+
+// OpensWrites reports whether an edit needs the owner's yes, which holds for one database. target is nil if that stays.
+func (ps Profiles) OpensWrites(ctx context.Context, before, after registry.Profile, target *dsn.DSN) bool {
+	if !after.Writable || !before.Writable || target == nil {
+		return after.Writable && !before.Writable
+	}
+	old, err := ps.Target(ctx, before)
+	return err != nil || !old.SameDatabase(target)
+}

@@ -2,7 +2,6 @@
 package main
 
 import (
-	"context"
 	"crypto/rand"
 	"fmt"
 	"os"
@@ -13,9 +12,7 @@ import (
 
 	"github.com/quiver/quiver/bench/measure"
 	"github.com/quiver/quiver/internal/home"
-	"github.com/quiver/quiver/internal/project"
 	"github.com/quiver/quiver/internal/quivertest"
-	"github.com/quiver/quiver/internal/tasks"
 )
 
 func main() { measure.Main(run) }
@@ -37,7 +34,7 @@ func run(scratch string) error {
 	var wires []*quivertest.Wire
 	for _, size := range []int{1000, 100_000} {
 		cmd := server(fmt.Sprint(size))
-		if err := fill(h, cmd.Dir, size); err != nil {
+		if err := measure.FillTasks(h, cmd.Dir, size); err != nil {
 			return err
 		}
 		w, err := quivertest.Dial(cmd)
@@ -79,31 +76,4 @@ func run(scratch string) error {
 	kills, err := quivertest.Race(func() *exec.Cmd { return server("race") }, h.Dir, 16, 1000)
 	measure.Report("16 processes race for 1,000 tasks", fmt.Sprintf("%s, runtime killed %d times", measure.MS(time.Since(began)), kills), "nothing lost", err == nil)
 	return err
-}
-
-// fill gives a project tasks of every priority, with labels, of which a third depend on another.
-func fill(h *home.Home, dir string, size int) error {
-	ctx := context.Background()
-	found, err := project.Find(dir)
-	if err != nil {
-		return err
-	}
-	loop, err := tasks.OpenLoop(ctx, h, found.TreeID())
-	if err != nil {
-		return err
-	}
-	defer loop.Close()
-	return loop.Write(ctx, tasks.Owner, func(tx *tasks.Tx) error {
-		for i := range size {
-			var needs []int64
-			if i%3 == 2 {
-				needs = []int64{int64(i)}
-			}
-			fields := tasks.Fields{Title: new(fmt.Sprint("Task ", i)), Body: new(strings.Repeat("What is to be done. ", 10)), Priority: new(i % 5), Labels: []string{fmt.Sprint("l", i%7)}}
-			if _, err := tx.Create(fields, needs); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
 }

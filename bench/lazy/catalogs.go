@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -13,34 +12,14 @@ import (
 	"github.com/quiver/quiver/bench/measure"
 	"github.com/quiver/quiver/internal/quivertest"
 	"github.com/quiver/quiver/internal/rpc"
-	"github.com/quiver/quiver/servers/host"
 )
 
-// replayer is a server that only lists the tools that it was given.
-type replayer json.RawMessage
-
-func (r replayer) Handle(_ context.Context, request *host.Request) (json.RawMessage, error) {
-	if request.Method == "initialize" {
-		return json.RawMessage(`{"protocolVersion":"2025-11-25","capabilities":{"tools":{}},"serverInfo":{"name":"replay","version":"1"}}`), nil
-	}
-	return rpc.Object{{Key: "tools", Value: json.RawMessage(r)}}.JSON(), nil
-}
-
-func serveReplay(file string) {
-	tools, _ := os.ReadFile(file)
-	_ = host.ServeStream(context.Background(), replayer(tools), os.Stdin, os.Stdout)
-}
-
 func (u user) addReplay(name string, tools []json.RawMessage) error {
-	self, err := os.Executable()
+	command, err := measure.Replay(filepath.Join(filepath.Dir(u.home), filepath.Base(u.home)+"-"+name+".json"), tools)
 	if err != nil {
 		return err
 	}
-	file := filepath.Join(filepath.Dir(u.home), filepath.Base(u.home)+"-"+name+".json")
-	if err := os.WriteFile(file, rpc.Encode(tools), 0o600); err != nil {
-		return err
-	}
-	return u.add(name, self, "-replay", file)
+	return u.add(name, command...)
 }
 
 // addLargeCatalog gives large 100 servers of 50 tools, by renaming those of small.

@@ -17,15 +17,10 @@ import (
 var (
 	dataset = flag.String("livemcpbench", os.Getenv("LIVEMCPBENCH"), "a folder with catalog.json and queries.jsonl, for hit@5")
 	only    = flag.Bool("only-ranking", false, "skip the timings")
-	replay  = flag.String("replay", "", "serve the tools in this file on stdio (used by the benchmark itself)")
 )
 
 func main() {
 	flag.Parse()
-	if *replay != "" {
-		serveReplay(*replay)
-		return
-	}
 	measure.Main(func(scratch string) error {
 		binary, err := quivertest.Build("./cmd/quiver")
 		if err != nil {

@@ -69,12 +69,10 @@ func (a *app) saveClient(ctx context.Context, name string, f *authFlags, flags *
 		return server, err
 	}
 	return a.registry.Edit(ctx, a.vault, name, func(d *registry.Draft) error {
-		if flags.Changed("client-id") && f.given.ClientID != d.OAuth.ClientID {
-			d.OAuth.ClientID, d.OAuth.ClientSecret, d.OAuth.BoundIssuer = f.given.ClientID, "", ""
+		if !flags.Changed("client-id") {
+			f.given.ClientID = d.OAuth.ClientID
 		}
-		if secret != "" {
-			d.SetClientSecret(secret)
-		}
+		d.SetClient(f.given.ClientID, secret)
 		flags.Visit(func(flag *pflag.Flag) {
 			switch flag.Name {
 			case "client-metadata-url":

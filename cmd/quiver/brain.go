@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,7 +21,9 @@ import (
 
 var brainServer = ownServer{
 	name: "brain", short: "A project's memory: wiki pages and decision records", everyAgent: true,
-	open: func(a *app, _ serverOptions) *toolkit.Server { return brainserver.New(a.home, a.projectFlag) },
+	open: func(a *app, options serverOptions) *toolkit.Server {
+		return brainserver.New(a.home, cmp.Or(options.project, a.projectFlag))
+	},
 }
 
 // shellActor made a change with a command, which an agent can run as well as the owner.

@@ -117,16 +117,14 @@ func (a *app) editProfile(ctx context.Context, before registry.Profile, f *profi
 		server dbmcp.Server
 	)
 	view := a.profiles().View(ctx, before)
-	// A yes to writes was a yes for one database.
-	what, opens := fmt.Sprintf("%s (%s %s)", view.Server, view.Engine, view.Database), !before.Writable
+	what := fmt.Sprintf("%s (%s %s)", view.Server, view.Engine, view.Database)
 	if newDSN {
 		if target, server, err = askTarget(ctx); err != nil {
 			return err
 		}
-		old, err := a.profiles().Target(ctx, before)
-		what, opens = server.String(), opens || err != nil || !old.SameDatabase(target)
+		what = server.String()
 	}
-	if after.Writable && opens {
+	if a.profiles().OpensWrites(ctx, before, after, target) {
 		if err := agreeToWrites(ctx, what); err != nil {
 			return err
 		}

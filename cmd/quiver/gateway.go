@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -11,6 +12,7 @@ import (
 	"github.com/quiver/quiver/internal/agents"
 	"github.com/quiver/quiver/internal/registry"
 	"github.com/quiver/quiver/internal/upstream"
+	"github.com/quiver/quiver/servers/console"
 	"github.com/quiver/quiver/servers/lazy"
 	"github.com/quiver/quiver/servers/proxy"
 	"github.com/quiver/quiver/servers/toolkit"
@@ -50,7 +52,8 @@ var lazyServer = ownServer{
 			a.keepSynced("")
 		}
 		return lazy.New(a.hub(options.agent), func(ctx context.Context) ([]registry.Server, []string, error) {
-			offer, err := agents.Offered(ctx, a.home, a.registry, options.agent)
+			// The Control Center is no agent, and has no config that could hold a server back.
+			offer, err := agents.Offered(ctx, a.home, a.registry, strings.TrimPrefix(options.agent, console.Agent))
 			return offer.Servers, offer.Notes, err
 		})
 	},

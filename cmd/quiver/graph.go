@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,7 +20,9 @@ import (
 
 var graphServer = ownServer{
 	name: "graph", short: "A project's call graph: symbols, callers, impact and tests", everyAgent: true,
-	open: func(a *app, _ serverOptions) *toolkit.Server { return graphserver.New(a.home, a.projectFlag) },
+	open: func(a *app, options serverOptions) *toolkit.Server {
+		return graphserver.New(a.home, cmp.Or(options.project, a.projectFlag))
+	},
 }
 
 func buildGraph(ctx context.Context, _ *app, tree *worktree.Tree, progress worktree.Progress) (summary string, err error) {

@@ -75,6 +75,7 @@ func rootCommand(a *app) *cobra.Command {
 		uninstallCommand(a),
 		backupCommand(a),
 		restoreBackupCommand(a),
+		consoleCommand(a),
 		versionCommand(),
 	)
 	for _, server := range ownServers {

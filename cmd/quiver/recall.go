@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"strings"
 
@@ -12,7 +13,9 @@ import (
 
 var recallServer = ownServer{
 	name: "recall", short: "One search over a project's code, docs and memory", everyAgent: true,
-	open: func(a *app, _ serverOptions) *toolkit.Server { return recallserver.New(a.home, a.projectFlag) },
+	open: func(a *app, options serverOptions) *toolkit.Server {
+		return recallserver.New(a.home, cmp.Or(options.project, a.projectFlag))
+	},
 }
 
 func buildRecall(ctx context.Context, _ *app, tree *worktree.Tree, progress worktree.Progress) (string, error) {

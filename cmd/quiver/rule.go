@@ -9,8 +9,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/quiver/quiver/internal/policy"
-	"github.com/quiver/quiver/internal/registry"
-	"github.com/quiver/quiver/internal/upstream/catalog"
 )
 
 func ruleCommand(a *app) *cobra.Command {
@@ -81,37 +79,15 @@ func (a *app) setRule(ctx context.Context, rules policy.Rules, rule policy.Rule)
 		return err
 	}
 	say("%s is set to %s for %s.", visible(rule.Pattern), rule.Action, audience(rule))
-	servers = slices.DeleteFunc(servers, func(s registry.Server) bool { return !s.Relayed() || !rule.Concerns(s.Name) })
-	if len(servers) == 0 {
-		say("No registered server has tools of that name yet. Of Quiver's own servers, rules apply to the workspace only.")
-	} else {
-		a.sayUnmatched(rule, servers)
+	if doubt := a.hub("").Doubt(ctx, rule); doubt != "" {
+		say("%s", visible(doubt))
 	}
 	for _, server := range servers {
-		a.sayHeld(ctx, server.Name)
+		if rule.Concerns(server.Name) {
+			a.sayHeld(ctx, server.Name)
+		}
 	}
 	return a.syncAll(ctx)
-}
-
-// sayUnmatched tells of a slip in a pattern, which would leave a tool open that the owner takes for blocked.
-func (a *app) sayUnmatched(rule policy.Rule, servers []registry.Server) {
-	var sources []catalog.Source
-	for _, server := range servers {
-		cached := a.hub("").Cache().Load(server.Name, nil)
-		if cached == nil || cached.Problem != "" {
-			return
-		}
-		tools := cached.Lists[catalog.Tools]
-		if slices.ContainsFunc(tools.Items, func(tool *catalog.Item) bool { return rule.Matches(catalog.FullName(server.Name, tool.Name)) }) {
-			return
-		}
-		sources = append(sources, catalog.Source{Server: server.Name, List: tools})
-	}
-	hint := "`quiver mcp tools " + servers[0].Name + "` lists the names."
-	if nearest, found := catalog.Nearest(sources, rule.Pattern, func(catalog.Tool) bool { return true }); found {
-		hint = "Did you mean " + visible(catalog.FullName(nearest.Server, nearest.Name)) + "?"
-	}
-	say("No tool has that name now, so the rule changes nothing yet. %s", hint)
 }
 
 func (a *app) removeRule(ctx context.Context, rules policy.Rules, wanted policy.Rule) error {

@@ -21,6 +21,7 @@ import (
 	"github.com/quiver/quiver/internal/rpc"
 	"github.com/quiver/quiver/internal/upstream"
 	"github.com/quiver/quiver/internal/workspace"
+	"github.com/quiver/quiver/servers/console"
 	"github.com/quiver/quiver/servers/host"
 	"github.com/quiver/quiver/servers/proxy"
 	"github.com/quiver/quiver/servers/toolkit"
@@ -42,7 +43,7 @@ type serveFlags struct {
 func serveCommand(a *app) *cobra.Command {
 	var f serveFlags
 	cmd := &cobra.Command{
-		Use: "serve", Short: "Serve the workspace, and without --region every other server, over HTTP and SSE", Args: takes(0, 0),
+		Use: "serve", Short: "Serve the Control Center and the workspace, and without --region every other server", Args: takes(0, 0),
 		RunE: a.run(func(ctx context.Context, _ []string) error { return a.serve(ctx, &f) }),
 	}
 	flags := cmd.Flags()
@@ -130,6 +131,13 @@ func (a *app) serve(stop context.Context, f *serveFlags) error {
 	mux := http.NewServeMux()
 	endpoint.Mount(mux)
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
+	config := console.Config{Workspaces: service, Allow: endpoint.Allow, MaxBytes: f.limits.MaxBytes}
+	if f.region == "" {
+		config.Machine = a.machine()
+	}
+	pages := console.New(ctx, config)
+	defer pages.Close()
+	pages.Mount(mux)
 
 	if f.region != "" {
 		slog.SetDefault(slog.New(slog.NewJSONHandler(os.Stderr, nil)))
@@ -144,6 +152,9 @@ func (a *app) serve(stop context.Context, f *serveFlags) error {
 	mux.Handle("/servers/", l.guard.RequireToken(servers))
 	endpoint.IsOwner = l.guard.Admits
 	l.sayServers()
+	if err := a.announceConsole(l.url); err != nil {
+		return err
+	}
 	return host.Serve(ctx, l, l.guard.CheckOrigin(mux))
 }
 
@@ -172,6 +183,10 @@ func (l *listening) exampleCall() string {
 
 // openServer finds a registered server, else one of Quiver's own by any name that a person might call it.
 func (a *app) openServer(ctx context.Context, name string) (host.Handler, func(), error) {
+	return a.openServerWith(ctx, name, serverOptions{})
+}
+
+func (a *app) openServerWith(ctx context.Context, name string, options serverOptions) (host.Handler, func(), error) {
 	if p, isProfile, err := a.profileNamed(ctx, name); err != nil {
 		return nil, nil, err
 	} else if isProfile {
@@ -180,13 +195,13 @@ func (a *app) openServer(ctx context.Context, name string) (host.Handler, func()
 	}
 	registered, err := a.registry.Server(ctx, name)
 	if err == nil && registered.Relayed() {
-		return proxy.New(a.hub(""), name, upstream.Options{}), func() {}, nil
+		return proxy.New(a.hub(options.agent), name, upstream.Options{}), func() {}, nil
 	}
 	for _, own := range ownServers {
 		if own.answersTo(name) && own.perProfile {
 			return nil, nil, fault.New(fault.NotFound, "name one database, such as db-p1: see `quiver db list`")
 		} else if own.answersTo(name) {
-			server := own.open(a, serverOptions{})
+			server := own.open(a, options)
 			return server, server.Shutdown, nil
 		}
 	}

@@ -46,7 +46,9 @@ type ownServer struct {
 
 // serverOptions are the values of the servers' own flags.
 type serverOptions struct {
-	agent   string
+	agent string
+	// project is the folder of the project, if it is not the --project flag's.
+	project string
 	profile int64
 	// workspace names a workspace's profile.
 	workspace string

@@ -44,7 +44,7 @@ func (a *app) setUp(ctx context.Context, c consent) error {
 		printSync(preview, true)
 		return syncStatus(preview)
 	}
-	if !c.yes && (plan != nil || len(builtins) > 0 || slices.ContainsFunc(preview, agents.Report.Changed)) {
+	if !c.yes && (plan != nil || len(builtins) > 0 || agents.AnyChanged(preview)) {
 		for i := range preview {
 			preview[i].Diff = ""
 		}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -19,7 +20,7 @@ import (
 var controlServer = ownServer{
 	name: "control", short: "A task loop that many agents share and only the owner signs off", everyAgent: true,
 	open: func(a *app, options serverOptions) *toolkit.Server {
-		return control.New(a.home, control.Options{ProjectDir: a.projectFlag, Stdio: options.stdio, Shell: a.shell})
+		return control.New(a.home, control.Options{ProjectDir: cmp.Or(options.project, a.projectFlag), Stdio: options.stdio, Shell: a.shell})
 	},
 }
 

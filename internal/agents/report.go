@@ -53,6 +53,9 @@ func (r Report) Troubles() (troubles []string) {
 	return troubles
 }
 
+// AnyChanged reports whether a sync touched, or would touch, any agent's entries.
+func AnyChanged(reports []Report) bool { return slices.ContainsFunc(reports, Report.Changed) }
+
 // HasWork reports whether any entry would be imported or adopted.
 func (im *Import) HasWork() bool { return im.Count(Left) < len(im.Found) }
 

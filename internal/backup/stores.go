@@ -102,7 +102,7 @@ func concealRegistry(ctx context.Context, tx *sqlx.Tx) error {
 	err := editServers(ctx, tx, func(server *registry.Server) error {
 		draft := registry.Draft{Server: *server}
 		if secret := server.OAuth.ClientSecret; slices.ContainsFunc(secret.Parts(), func(p registry.Part) bool { return p.Source == registry.FromText }) {
-			draft.SetClientSecret(string(secret))
+			draft.SetClient(draft.OAuth.ClientID, string(secret))
 		}
 		err := draft.Conceal()
 		*server = draft.Server

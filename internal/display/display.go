@@ -2,6 +2,7 @@
 package display
 
 import (
+	"fmt"
 	"strconv"
 	"strings"
 	"unicode"
@@ -28,6 +29,15 @@ func Lines(text string) string {
 		lines[i] = Line(line)
 	}
 	return strings.Join(lines, "\n")
+}
+
+// Cut puts text on one line of at most so many characters.
+func Cut(text string, runes int) string {
+	text = strings.Join(strings.Fields(fmt.Sprintf("%.*s", 4*runes, text)), " ")
+	if cut := fmt.Sprintf("%.*s", runes, text); cut != text {
+		return cut + "…"
+	}
+	return text
 }
 
 // Count writes "1 tool" or "2 tools".

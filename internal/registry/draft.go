@@ -43,10 +43,16 @@ func (d *Draft) SetSecret(key, value string) {
 	(*values)[key] = Join(d.keep(key, value))
 }
 
-// SetClientSecret keeps the secret of the server's OAuth client in the vault.
-func (d *Draft) SetClientSecret(value string) {
-	d.OAuth.ClientSecret = ""
-	d.OAuth.ClientSecret = Join(d.keep("oauth-client-secret", value))
+
+// SetClient names the server's OAuth client, and keeps its secret, if one is given, in the vault. Another id drops the old secret.
+func (d *Draft) SetClient(id, secret string) {
+	if id != d.OAuth.ClientID {
+		d.OAuth.ClientID, d.OAuth.ClientSecret, d.OAuth.BoundIssuer = id, "", ""
+	}
+	if secret != "" {
+		d.OAuth.ClientSecret = ""
+		d.OAuth.ClientSecret = Join(d.keep("oauth-client-secret", secret))
+	}
 }
 
 // keep holds value for the vault, under a name that the server does not use yet.

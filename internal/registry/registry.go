@@ -157,7 +157,9 @@ func (r *Registry) UsersOf(ctx context.Context) (map[string][]string, error) {
 		}
 	}
 	for _, p := range profiles {
-		users[p.Secret] = append(users[p.Secret], p.Server().Name)
+		if !p.SecretIsPlain() {
+			users[p.Secret] = append(users[p.Secret], p.Server().Name)
+		}
 	}
 	return users, err
 }

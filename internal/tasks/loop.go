@@ -56,6 +56,12 @@ func OpenLoop(ctx context.Context, h *home.Home, project string) (*Loop, error) 
 	return &Loop{home: h, db: db, Now: time.Now, changed: make(chan struct{}), watched: map[string]bool{}}, nil
 }
 
+// Exist reports whether a project has a loop.
+func Exist(h *home.Home, project string) bool {
+	_, err := os.Stat(h.Path("projects", project, "tasks.db"))
+	return err == nil
+}
+
 // Close releases the store.
 func (l *Loop) Close() error { return l.db.Close() }
 

@@ -115,6 +115,20 @@ func (t *Tx) Counts() (map[State]int, error) {
 	return counts, err
 }
 
+// Asking returns the oldest tasks with an open question, whose agents may have gone, and how many there are.
+func (t *Tx) Asking(limit int) (oldest []Task, total int, err error) {
+	const asking = `WHERE question != '' AND state NOT IN ('done', 'cancelled')`
+	var rows []row
+	if err := t.all(&rows, selectRows+asking+` ORDER BY id LIMIT ?`, limit); err != nil {
+		return nil, 0, err
+	}
+	for _, r := range rows {
+		oldest = append(oldest, r.task())
+	}
+	err = t.get(&total, `SELECT count(*) FROM tasks `+asking)
+	return oldest, total, err
+}
+
 // Filter chooses tasks.
 type Filter struct {
 	// State is a state or a queue, or "all". Without one, done and cancelled tasks are left out.

@@ -124,3 +124,25 @@ func (h *Hub) Held(ctx context.Context, server registry.Server, cached *catalog.
 	}
 	return held
 }
+
+// Doubt tells of a slip in a rule's pattern, which would leave a tool open that the owner takes for blocked.
+func (h *Hub) Doubt(ctx context.Context, rule policy.Rule) string {
+	servers, _ := h.Registry.Servers(ctx)
+	servers = slices.DeleteFunc(servers, func(s registry.Server) bool { return !s.Relayed() || !rule.Concerns(s.Name) })
+	if len(servers) == 0 {
+		return "No registered server has tools of that name yet. Of Quiver's own servers, rules apply to the workspace only."
+	}
+	var sources []catalog.Source
+	for _, server := range servers {
+		tools := h.KnownTools(server.Name)
+		if tools == nil || slices.ContainsFunc(tools.Items, func(tool *catalog.Item) bool { return rule.Matches(catalog.FullName(server.Name, tool.Name)) }) {
+			return ""
+		}
+		sources = append(sources, catalog.Source{Server: server.Name, List: tools})
+	}
+	hint := "`quiver mcp tools " + servers[0].Name + "` lists the names."
+	if nearest, found := catalog.Nearest(sources, rule.Pattern, func(catalog.Tool) bool { return true }); found {
+		hint = "Did you mean " + nearest.FullName() + "?"
+	}
+	return "No tool has that name now, so the rule changes nothing yet. " + hint
+}

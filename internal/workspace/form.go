@@ -84,7 +84,7 @@ func (f *form) validate(body any) error {
 }
 
 func nameProblem(name string) string {
-	if name == "" || len(name) > 400 || isID(name) || strings.ContainsFunc(name, func(r rune) bool { return unicode.IsControl(r) || r == unicode.ReplacementChar }) {
+	if name == "" || len(name) > 400 || IsID(name) || strings.ContainsFunc(name, func(r rune) bool { return unicode.IsControl(r) || r == unicode.ReplacementChar }) {
 		return "must be one short line, and not look like an id"
 	}
 	return ""

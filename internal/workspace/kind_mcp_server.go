@@ -39,7 +39,7 @@ func mcpServerKind() *kind {
 }
 
 func serverNameProblem(name string) string {
-	if len(name) > 30 || !functionName().MatchString(name) || isID(name) {
+	if len(name) > 30 || !functionName().MatchString(name) || IsID(name) {
 		return "must be up to 30 letters, digits, _ and -"
 	}
 	return ""

@@ -3,7 +3,6 @@ package workspace
 import (
 	"context"
 	"encoding/json"
-	"strings"
 	"sync"
 
 	"github.com/quiver/quiver/internal/schema"
@@ -19,7 +18,7 @@ type Outline struct {
 // Outlines are all the kinds, in the order of the reference.
 var Outlines = sync.OnceValue(func() (all []Outline) {
 	for _, k := range kinds() {
-		outline := Outline{Name: k.name, Plural: k.plural(), About: strings.ToUpper(k.about[:1]) + k.about[1:], Fields: k.fields}
+		outline := Outline{Name: k.name, Plural: k.plural(), About: k.about, Fields: k.fields}
 		for _, o := range k.operations() {
 			outline.Operations = append(outline.Operations, OperationNamed(o.Name))
 		}

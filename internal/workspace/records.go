@@ -67,7 +67,7 @@ func (c *call) find(k *kind, reference string) (record, error) {
 func (c *call) findStored(k *kind, reference string) (r record, err error) {
 	var found bool
 	switch {
-	case isID(reference):
+	case IsID(reference):
 		found, err = c.one(&r, selectRecord+`id = ?`, c.Workspace, k.name, reference)
 	case k.nested():
 		found, err = c.findPath(k, reference, &r)

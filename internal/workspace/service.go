@@ -102,7 +102,8 @@ func newID(prefix string) string {
 	return fmt.Sprintf("%s_%014x%s", prefix, stamp, hex.EncodeToString(noise))
 }
 
-func isID(text string) bool {
+// IsID tells an id from a name.
+func IsID(text string) bool {
 	prefix, digits, _ := strings.Cut(text, "_")
 	return len(prefix) == 3 && len(digits) == idDigits && strings.Trim(digits, "0123456789abcdef") == ""
 }

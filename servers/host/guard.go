@@ -1,6 +1,7 @@
 package host
 
 import (
+	"cmp"
 	"context"
 	"crypto/subtle"
 	"errors"
@@ -11,6 +12,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/quiver/quiver/internal/fault"
 )
 
 // Guard decides which HTTP requests may reach a server.
@@ -66,6 +69,14 @@ func (g Guard) RequireToken(next http.Handler) http.Handler {
 		}
 		next.ServeHTTP(w, r)
 	})
+}
+
+// StatusOf is the HTTP status of a failure.
+func StatusOf(err error) int {
+	return cmp.Or(map[fault.Code]int{
+		fault.Invalid: http.StatusBadRequest, fault.Denied: http.StatusForbidden, fault.NotFound: http.StatusNotFound,
+		fault.Conflict: http.StatusConflict, fault.Unavailable: http.StatusBadGateway,
+	}[fault.CodeOf(err)], http.StatusInternalServerError)
 }
 
 // Serve answers on listener until ctx is done, then gives running requests a moment to end.

@@ -41,7 +41,7 @@ func (o *owner) config(agent, path string) string {
 }
 
 func TestOneSignInServesEveryAgentAndTenProcessesRefreshOnce(t *testing.T) {
-	o, r := newOwner(t), newRemote(t, remoteState{protected: true})
+	o, r := newOwner(t), quivertest.NewRemote(t, quivertest.RemoteState{Protected: true})
 	_, said, _ := o.Try("", "mcp", "add", "r", "--url", r.URL+"/mcp")
 	contains(t, said, "quiver mcp auth r")
 	contains(t, o.config("cursor", ".cursor/mcp.json"), r.URL)
@@ -54,7 +54,7 @@ func TestOneSignInServesEveryAgentAndTenProcessesRefreshOnce(t *testing.T) {
 	for range 10 {
 		clients = append(clients, o.connect("2025-11-25", "proxy-mcp", "r"))
 	}
-	r.with(func() { r.access = "expired" })
+	r.With(func() { r.Access = "expired" })
 	var all sync.WaitGroup
 	for _, c := range clients {
 		all.Go(func() {
@@ -64,16 +64,16 @@ func TestOneSignInServesEveryAgentAndTenProcessesRefreshOnce(t *testing.T) {
 		})
 	}
 	all.Wait()
-	if refreshes := r.with(nil).refreshes; refreshes != 1 {
+	if refreshes := r.With(nil).Refreshes; refreshes != 1 {
 		t.Errorf("%d refreshes", refreshes)
 	}
 
 	c := clients[0]
-	r.with(func() { r.access, r.tokenOutage = "expired", true })
+	r.With(func() { r.Access, r.TokenOutage = "expired", true })
 	contains(t, c.tool("read", "{}"), "ERROR", "sign-in is kept", "502", "!mcp auth")
-	r.with(func() { r.tokenOutage = false })
+	r.With(func() { r.TokenOutage = false })
 	contains(t, c.tool("read", "{}"), "ran")
-	r.with(func() { r.access, r.refresh = "expired", "revoked" })
+	r.With(func() { r.Access, r.Refresh = "expired", "revoked" })
 	contains(t, c.tool("read", "{}"), "ERROR", "quiver mcp auth r", "!may or may not")
 	contains(t, o.Run("mcp", "auth", "r", "--status"), "expired")
 
@@ -85,35 +85,35 @@ func TestOneSignInServesEveryAgentAndTenProcessesRefreshOnce(t *testing.T) {
 }
 
 func TestStepUpKeepsTheEarlierScopes(t *testing.T) {
-	o, r := newOwner(t), newRemote(t, remoteState{protected: true, needScope: "write"})
+	o, r := newOwner(t), quivertest.NewRemote(t, quivertest.RemoteState{Protected: true, NeedScope: "write"})
 	o.addAllowed(r.URL + "/mcp")
 	o.signIn(true, "")
 	c := o.lazy()
 	contains(t, c.call("r_wipe", "{}"), "ERROR", `scope "write"`, "quiver mcp auth r")
 	o.signIn(true, "")
 	contains(t, c.call("r_wipe", "{}"), "ran")
-	if scope := r.with(nil).scope; scope != "read write" {
+	if scope := r.With(nil).Scope; scope != "read write" {
 		t.Errorf("asked for %q", scope)
 	}
 }
 
 func TestCredentialsGoOnlyWhereTheyBelong(t *testing.T) {
-	o, r, other := newOwner(t), newRemote(t, remoteState{protected: true}), newRemote(t, remoteState{protected: true})
+	o, r, other := newOwner(t), quivertest.NewRemote(t, quivertest.RemoteState{Protected: true}), quivertest.NewRemote(t, quivertest.RemoteState{Protected: true})
 	o.addAllowed(r.URL + "/mcp")
 	contains(t, o.signIn(false, "marker-client\n", "--client-id", "mine", "--client-secret", "--callback-port", freePort(t)), "Signed in")
-	contains(t, r.with(nil).secrets, "Basic bWluZTptYXJrZXItY2xpZW50")
+	contains(t, r.With(nil).Secrets, "Basic bWluZTptYXJrZXItY2xpZW50")
 	contains(t, o.files(), "!marker-")
 
 	o.Run("mcp", "edit", "r", "--url", other.URL+"/mcp")
 	contains(t, o.Run("vault", "list"), "!oauth/r")
 	contains(t, o.lazy().call("r_read", "{}"), "ERROR", "quiver mcp auth r")
 	contains(t, o.signIn(false, ""), "ERROR", "authorization server is now")
-	if sent := other.with(nil).secrets; sent != "" {
+	if sent := other.With(nil).Secrets; sent != "" {
 		t.Errorf("the new origin was sent %q", sent)
 	}
 
 	// The same server of ours, under a name that the owner did not type.
-	other.with(func() { other.issuer = strings.Replace(r.URL, "http://127.0.0.1", "https://localhost", 1) })
+	other.With(func() { other.Issuer = strings.Replace(r.URL, "http://127.0.0.1", "https://localhost", 1) })
 	contains(t, o.signIn(false, "", "--client-id", ""), "ERROR", "not a public address")
 	o.Run("mcp", "edit", "r", "--oauth=false")
 	contains(t, o.signIn(false, ""), "ERROR", "switched off")

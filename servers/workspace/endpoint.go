@@ -93,7 +93,6 @@ func (e *Endpoint) Mount(mux *http.ServeMux) {
 	mux.Handle("POST /v1/{tool}", e.admit(e.rest))
 	spec := sync.OnceValue(workspace.OpenAPI)
 	mux.HandleFunc("GET /v1/openapi.json", func(w http.ResponseWriter, _ *http.Request) { writeJSON(w, http.StatusOK, spec()) })
-	e.mountSignIn(mux)
 	mux.HandleFunc("GET /metrics", e.metrics.serve)
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, r *http.Request) {
 		ctx, cancel := context.WithTimeout(r.Context(), 2*time.Second)
@@ -174,6 +173,21 @@ func (e *Endpoint) authenticate(r *http.Request) (*workspace.Principal, error) {
 	return e.service.Authenticate(r.Context(), key)
 }
 
+// PersonCookie is set by the Control Center's sign-in.
+const PersonCookie = "quiver_person"
+
+// personsCookie counts only on REST, and with a type that no other site's form can send.
+func personsCookie(r *http.Request) string {
+	cookie, err := r.Cookie(PersonCookie)
+	if err != nil || !strings.HasPrefix(r.URL.Path, "/v1/") || !strings.HasPrefix(r.Header.Get("Content-Type"), jsonType) {
+		return ""
+	}
+	return cookie.Value
+}
+
+// Allow takes one request from a member's rate.
+func (e *Endpoint) Allow(p *workspace.Principal) bool { return e.allowance(p).Allow() }
+
 func (e *Endpoint) allowance(p *workspace.Principal) *allowance {
 	e.mu.Lock()
 	defer e.mu.Unlock()
@@ -209,17 +223,10 @@ func (e *Endpoint) rest(w http.ResponseWriter, r *http.Request, p *workspace.Pri
 	}
 	result, err := e.service.Invoke(r.Context(), p, r.PathValue("tool"), rpc.Split(body))
 	if err != nil {
-		writeError(w, statusOf(fault.CodeOf(err)), string(fault.CodeOf(err)), host.Explain(r.PathValue("tool"), err))
+		writeError(w, host.StatusOf(err), string(fault.CodeOf(err)), host.Explain(r.PathValue("tool"), err))
 		return
 	}
 	writeJSON(w, http.StatusOK, result.JSON)
-}
-
-func statusOf(code fault.Code) int {
-	return cmp.Or(map[fault.Code]int{
-		fault.Invalid: http.StatusBadRequest, fault.Denied: http.StatusForbidden, fault.NotFound: http.StatusNotFound,
-		fault.Conflict: http.StatusConflict, fault.Unavailable: http.StatusBadGateway,
-	}[code], http.StatusInternalServerError)
 }
 
 func (e *Endpoint) refuseSize(w http.ResponseWriter, r *http.Request) {

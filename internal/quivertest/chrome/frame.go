@@ -17,7 +17,7 @@ import (
 )
 
 // patience bounds every wait. It is long for the sake of loaded machines.
-const patience = 30 * time.Second
+const patience = 90 * time.Second
 
 // settled resolves once the page has been drawn.
 const settled = `new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))`

@@ -4,6 +4,7 @@ package catalog
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
@@ -111,11 +112,14 @@ func (i *Item) Check(arguments json.RawMessage) error {
 	return i.input.Check(arguments)
 }
 
-// IsApp reports whether a tool declares an MCP App, in either spelling.
-func (i *Item) IsApp() bool {
+// AppURI is the address of a tool's MCP App, in either spelling, or "".
+func (i *Item) AppURI() string {
 	meta := rpc.Split(i.Raw).Object("_meta")
-	return meta.Object("ui").Get("resourceUri") != nil || meta.Get("ui/resourceUri") != nil
+	return cmp.Or(meta.Object("ui").Text("resourceUri"), meta.Text("ui/resourceUri"))
 }
+
+// IsApp reports whether a tool declares one.
+func (i *Item) IsApp() bool { return i.AppURI() != "" }
 
 // VisibleTo reports whether a tool is meant for the "model" or for an "app". One that does not say is for both.
 func (i *Item) VisibleTo(audience string) bool {

@@ -1,0 +1,68 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/quiver/quiver/internal/agents"
+	"github.com/quiver/quiver/internal/signin"
+	"github.com/quiver/quiver/servers/console"
+	"github.com/quiver/quiver/servers/host"
+)
+
+func consoleCommand(a *app) *cobra.Command {
+	return &cobra.Command{
+		Use: "console", Short: "Print a one-time sign-in link to the Control Center of `quiver serve`", Args: takes(0, 0),
+		RunE: a.run(func(context.Context, []string) error {
+			if !isOwnersScreen(os.Stdout) {
+				return errors.New("the link signs in as the owner, so it is shown on a terminal only")
+			}
+			owner := signin.Owner{Home: a.home}
+			url, err := owner.URL()
+			if err == nil {
+				url, err = owner.Link(url)
+			}
+			if err == nil {
+				fmt.Println(url)
+			}
+			return err
+		}),
+	}
+}
+
+// isOwnersScreen is false for an agent's shell call, a pipe and a log.
+func isOwnersScreen(out *os.File) bool { return onTerminal() && term.IsTerminal(int(out.Fd())) }
+
+func (a *app) machine() *console.Machine {
+	m := &console.Machine{
+		Hub: a.hub(""), Agents: a.agents(), Profiles: a.profiles(), Builtins: builtinEntries(), Own: []string{agents.LazyName}, ProjectDir: a.projectFlag,
+		Open: func(ctx context.Context, name, projectDir string) (host.Handler, func(), error) {
+			return a.openServerWith(ctx, name, serverOptions{agent: console.Agent, project: projectDir})
+		},
+	}
+	for _, entry := range m.Builtins {
+		m.Own = append(m.Own, entry.Name)
+	}
+	return m
+}
+
+// announceConsole tells the owner how to get in, and `quiver console` where the server is.
+func (a *app) announceConsole(url string) error {
+	owner := signin.Owner{Home: a.home}
+	if err := owner.Announce(url); err != nil {
+		return err
+	} else if !isOwnersScreen(os.Stderr) {
+		say("For the Control Center, run `quiver console` on a terminal: it prints a sign-in link.")
+		return nil
+	}
+	link, err := owner.Link(url)
+	if err == nil {
+		say("The Control Center (the link works once; `quiver console` prints another):\n\n  %s\n", link)
+	}
+	return err
+}

@@ -1,0 +1,119 @@
+// Package console is the Control Center: the pages on which a person sees and
+// decides what agents may only ask for. It is also a host of MCP Apps.
+//
+// A GET answers with a page. A POST comes from console.js, and answers with
+// JSON: a part of a page, a place to go, or an error. So a refused form keeps
+// what was typed, and a secret is never sent back.
+package console
+
+import (
+	"context"
+	"net/http"
+	"sync"
+
+	"github.com/quiver/quiver/brain"
+	"github.com/quiver/quiver/dbmcp"
+	"github.com/quiver/quiver/graph"
+	"github.com/quiver/quiver/internal/agents"
+	"github.com/quiver/quiver/internal/project/worktree"
+	"github.com/quiver/quiver/internal/registry"
+	"github.com/quiver/quiver/internal/signin"
+	"github.com/quiver/quiver/internal/upstream"
+	"github.com/quiver/quiver/internal/workspace"
+	"github.com/quiver/quiver/recall"
+	"github.com/quiver/quiver/servers/host"
+)
+
+// Agent is the name that Inspect's calls, and those of its apps, are logged and approved under.
+const Agent = "console"
+
+// Config is what the pages stand on.
+type Config struct {
+	Workspaces *workspace.Service
+	// Allow holds a member to their rate.
+	Allow    func(*workspace.Principal) bool
+	MaxBytes int64
+	// Machine is nil on a hosted endpoint, which shows nothing of its host.
+	Machine *Machine
+}
+
+// Machine is what belongs to the owner.
+type Machine struct {
+	Hub      *upstream.Hub
+	Agents   *agents.Manager
+	Profiles dbmcp.Profiles
+	// Builtins are the entries that set-up registers, and Own the names of Quiver's own servers.
+	Builtins []registry.Server
+	Own      []string
+	// ProjectDir is the --project flag.
+	ProjectDir string
+	// Open returns any server by name, for the project in a folder.
+	Open func(ctx context.Context, name, projectDir string) (host.Handler, func(), error)
+}
+
+// Console serves the pages.
+type Console struct {
+	Config
+	*Machine
+	// life outlasts a request, for the work that a closed tab must not cut short.
+	life       context.Context
+	end        context.CancelFunc
+	background sync.WaitGroup
+
+	owner   signin.Owner
+	library *brain.Library
+	graphs  *worktree.Pool[*graph.Graph]
+	recalls *worktree.Pool[*recall.Index]
+	loops   loops
+	reviews reviews
+	clients clients
+	apps    apps
+	signIns sync.Map
+}
+
+// New opens nothing.
+func New(ctx context.Context, config Config) *Console {
+	c := &Console{Config: config, Machine: config.Machine}
+	if c.life, c.end = context.WithCancel(ctx); c.Machine != nil {
+		h := c.Hub.Home
+		c.owner, c.library = signin.Owner{Home: h}, brain.NewLibrary(h)
+		c.graphs, c.recalls = worktree.NewPool(h, graph.Open), worktree.NewPool(h, recall.Open)
+	}
+	return c
+}
+
+// Close stops what the pages have started.
+func (c *Console) Close() {
+	c.end()
+	if c.background.Wait(); c.Machine != nil {
+		c.clients.close()
+		c.loops.close()
+		c.graphs.Close()
+		c.recalls.Close()
+		c.library.Close()
+	}
+}
+
+type routes map[string]func(*request) (reply, error)
+
+// Mount adds the pages. It takes no path that it does not serve.
+func (c *Console) Mount(mux *http.ServeMux) {
+	mux.Handle("GET /static/{file}", secured(http.HandlerFunc(serveStatic)))
+	for who, groups := range map[audience][]routes{
+		anyone:  {signInRoutes()},
+		members: {{"GET /{$}": showInbox, "GET /pending": showPending}, workspaceRoutes()},
+		owner: {
+			approvalRoutes(), serverRoutes(), syncRoutes(), ruleRoutes(), oauthRoutes(), inspectRoutes(), appRoutes(),
+			databaseRoutes(), vaultRoutes(), taskRoutes(), wikiRoutes(), decisionRoutes(), codeRoutes(), {"GET /log": showLog},
+		},
+	} {
+		if who == owner && c.Machine == nil {
+			continue
+		}
+		for _, group := range groups {
+			for pattern, handle := range group {
+				mux.Handle(pattern, secured(c.serve(who, handle)))
+			}
+		}
+	}
+}

@@ -1,0 +1,184 @@
+package console
+
+import (
+	"cmp"
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"github.com/quiver/quiver/internal/fault"
+	"github.com/quiver/quiver/internal/rpc"
+)
+
+// A form is made from a JSON Schema, a control for each property, and read back by the same schema.
+
+type controlKind string
+
+const (
+	textControl     controlKind = "text"
+	areaControl     controlKind = "area"
+	passwordControl controlKind = "password"
+	numberControl   controlKind = "number"
+	// selectControl has JSON as the values of its options.
+	selectControl controlKind = "select"
+	// linesControl is a list of strings, a line each.
+	linesControl controlKind = "lines"
+	jsonControl  controlKind = "json"
+)
+
+type field struct {
+	Key, Label, Help, Value, Placeholder string
+	Control                              controlKind
+	Required                             bool
+	// Options are a select's choices, or a text's suggestions.
+	Options []option
+}
+
+type option struct{ Value, Label string }
+
+// fieldsOf fills the fields in from values, which may be nil.
+func fieldsOf(schema json.RawMessage, values rpc.Object) (fields []field) {
+	root := rpc.Split(schema)
+	required := rpc.Elements(root.Get("required"))
+	for _, property := range root.Object("properties") {
+		s := resolve(rpc.Split(property.Value), root)
+		f := field{Key: property.Key, Help: s.Text("description"), Control: controlOf(property.Key, s, root)}
+		f.Required = slices.ContainsFunc(required, func(name json.RawMessage) bool { return rpc.Text(name) == f.Key })
+		for _, choice := range rpc.Elements(s.Get("enum")) {
+			f.Options = append(f.Options, option{string(choice), cmp.Or(rpc.Text(choice), string(choice))})
+		}
+		if f.Control == selectControl && f.Options == nil {
+			f.Options = []option{{"true", "yes"}, {"false", "no"}}
+		}
+		if f.Placeholder = f.write(s.Get("default")); f.Placeholder == "" && f.Control == jsonControl {
+			f.Placeholder = example(s, root, 0)
+		}
+		if f.Value = f.write(values.Get(f.Key)); f.Control == textControl && strings.ContainsAny(f.Value, "\r\n") {
+			f.Control = areaControl
+		}
+		fields = append(fields, f)
+	}
+	return fields
+}
+
+// resolve follows a local reference, and takes "X or null" for X.
+func resolve(s, root rpc.Object) rpc.Object {
+	for range 8 {
+		next := slices.DeleteFunc(slices.Concat(rpc.Elements(s.Get("anyOf")), rpc.Elements(s.Get("oneOf")), rpc.Elements(s.Get("allOf"))),
+			func(branch json.RawMessage) bool { return rpc.Split(branch).Text("type") == "null" })
+		var inner rpc.Object
+		if path, isLocal := strings.CutPrefix(s.Text("$ref"), "#/"); isLocal {
+			inner = root
+			for step := range strings.SplitSeq(path, "/") {
+				inner = inner.Object(step)
+			}
+		} else if len(next) == 1 {
+			inner = rpc.Split(next[0])
+		} else {
+			break
+		}
+		s = append(slices.Clone(inner), s.Without("$ref", "anyOf", "oneOf", "allOf")...)
+	}
+	return s
+}
+
+func typeOf(s rpc.Object) string {
+	types := slices.DeleteFunc(rpc.Elements(s.Get("type")), func(t json.RawMessage) bool { return rpc.Text(t) == "null" })
+	if len(types) == 1 {
+		return rpc.Text(types[0])
+	}
+	return s.Text("type")
+}
+
+func controlOf(key string, s, root rpc.Object) controlKind {
+	switch kind := typeOf(s); {
+	case kind == "boolean" || s.Get("enum") != nil:
+		return selectControl
+	case kind == "integer" || kind == "number":
+		return numberControl
+	case kind == "array" && typeOf(resolve(s.Object("items"), root)) == "string":
+		return linesControl
+	case kind != "string":
+		return jsonControl
+	case len(s.Get("maxLength")) > len("9999") || slices.Contains([]string{"sql", "content", "body", "text", "code", "script", "spec"}, key):
+		return areaControl
+	}
+	return textControl
+}
+
+// example shows the shape of a value that is typed as JSON.
+func example(s, root rpc.Object, depth int) string {
+	var members []string
+	switch kind := typeOf(s); {
+	case depth > 3:
+	case kind == "array":
+		return "[" + example(resolve(s.Object("items"), root), root, depth+1) + "]"
+	case kind == "object":
+		properties := s.Object("properties")
+		for _, property := range properties[:min(len(properties), 6)] {
+			members = append(members, string(rpc.String(property.Key))+": "+example(resolve(rpc.Split(property.Value), root), root, depth+1))
+		}
+		return "{" + strings.Join(members, ", ") + "}"
+	case kind == "string":
+		return `"…"`
+	}
+	return "…"
+}
+
+// write is a value as its control holds it, and read is the reverse.
+func (f field) write(value json.RawMessage) string {
+	switch {
+	case value == nil:
+		return ""
+	case f.Control == textControl || f.Control == areaControl:
+		return rpc.Text(value)
+	case f.Control == linesControl:
+		var lines []string
+		for _, element := range rpc.Elements(value) {
+			lines = append(lines, rpc.Text(element))
+		}
+		if read, _ := f.read(strings.Join(lines, "\n")); slices.EqualFunc(rpc.Elements(read), lines, func(a json.RawMessage, b string) bool { return rpc.Text(a) == b }) {
+			return strings.Join(lines, "\n")
+		}
+	}
+	return rpc.Indent(value)
+}
+
+func (f field) read(text string) (json.RawMessage, error) {
+	raw, err := rpc.Clean([]byte(text))
+	switch f.Control {
+	case textControl, areaControl, passwordControl:
+		return rpc.String(text), nil
+	case linesControl:
+		if err == nil && raw[0] == '[' {
+			return raw, nil
+		}
+		return rpc.Encode(linesOf(text)), nil
+	case numberControl:
+		if err != nil || !strings.ContainsAny(string(raw[:1]), "-0123456789") {
+			return nil, fault.New(fault.Invalid, "%s must be a number, such as 12 or 0.5.", f.Key)
+		}
+	}
+	if err != nil {
+		return nil, fault.New(fault.Invalid, "%s must be JSON: %v", f.Key, err)
+	}
+	return raw, nil
+}
+
+func (r *request) typed(f field) string { return r.text("arg." + f.Key) }
+
+// arguments leave out the fields that are empty, except a text or a list that is required.
+func (r *request) arguments(fields []field) (rpc.Object, error) {
+	arguments := rpc.Object{}
+	for _, f := range fields {
+		value, err := f.read(r.typed(f))
+		switch isEmpty := r.typed(f) == ""; {
+		case isEmpty && (!f.Required || err != nil):
+		case err != nil:
+			return nil, err
+		default:
+			arguments = append(arguments, rpc.Member{Key: f.Key, Value: value})
+		}
+	}
+	return arguments, nil
+}

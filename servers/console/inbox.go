@@ -1,0 +1,140 @@
+package console
+
+import (
+	"slices"
+
+	"github.com/quiver/quiver/brain"
+	"github.com/quiver/quiver/internal/agents"
+	"github.com/quiver/quiver/internal/policy"
+	"github.com/quiver/quiver/internal/tasks"
+	"github.com/quiver/quiver/internal/workspace"
+)
+
+// shownOfEach bounds what the inbox shows of one project's queue, or of one server's tools.
+const shownOfEach = 10
+
+// inbox is all that waits for the person.
+type inbox struct {
+	Count     int
+	Calls     []policy.Approval
+	Parked    []workspace.Question
+	Changes   []review
+	Questions []taskCard
+	Reviews   []taskCard
+	Decisions []decisionCard
+	// More lead to what did not fit.
+	More     []navLink
+	Problems []string
+
+	IsOwner bool
+	// Agents is set while the home is empty: those that set-up would write to.
+	Agents    []string
+	NeedSetUp bool
+}
+
+func (in *inbox) note(err error) {
+	if err != nil {
+		in.Problems = append(in.Problems, err.Error())
+	}
+}
+
+// waiting goes on past a store that fails, so that one broken project hides nothing else.
+func (r *request) waiting() *inbox {
+	if r.inbox != nil {
+		return r.inbox
+	}
+	in := &inbox{IsOwner: r.isOwner}
+	var err error
+	if r.person != nil {
+		if in.Parked, err = r.Workspaces.Questions(r.ctx, r.person); err != nil {
+			in.Problems = append(in.Problems, "The workspace's store does not answer.")
+		}
+	}
+	if r.isOwner {
+		in.Calls, err = r.Hub.Policy.Waiting(r.ctx)
+		in.note(err)
+		in.Changes, err = r.pendingReviews()
+		in.note(err)
+		for _, p := range r.projects() {
+			in.note(r.addTasks(in, p))
+			in.note(r.addDecisions(in, p))
+		}
+	}
+	in.Count += len(in.Calls) + len(in.Parked) + len(in.Changes)
+	r.inbox = in
+	return in
+}
+
+func (r *request) addTasks(in *inbox, p place) error {
+	if !tasks.Exist(r.Hub.Home, p.Key) {
+		return nil
+	}
+	return r.readTasks(p, func(tx *tasks.Tx) error {
+		asking, asked, err := tx.Asking(shownOfEach)
+		if err != nil {
+			return err
+		}
+		submitted, _, err := tx.List(tasks.Filter{State: tasks.InReview, Limit: shownOfEach})
+		counts, _ := tx.Counts()
+		if in.Count += asked + counts[tasks.InReview]; asked > len(asking) || counts[tasks.InReview] > len(submitted) {
+			in.More = append(in.More, navLink{Title: "tasks of " + p.Name, URL: p.URL + "/tasks"})
+		}
+		for _, task := range asking {
+			in.Questions = append(in.Questions, taskCard{task, p})
+		}
+		for _, brief := range submitted {
+			task, err := tx.Get(brief.ID)
+			if err != nil {
+				return err
+			}
+			in.Reviews = append(in.Reviews, taskCard{task, p})
+		}
+		return err
+	})
+}
+
+func (r *request) addDecisions(in *inbox, p place) error {
+	if !brain.HasDecisions(r.Hub.Home, p.Key) {
+		return nil
+	}
+	ledger, err := r.ledger(p)
+	if err != nil {
+		return err
+	}
+	awaiting, err := ledger.List(r.ctx, brain.Awaiting)
+	slices.Reverse(awaiting)
+	if in.Count += len(awaiting); len(awaiting) > shownOfEach {
+		in.More = append(in.More, navLink{Title: "decisions of " + p.Name, URL: link(p.URL+"/decisions", "status", string(brain.Awaiting))})
+	}
+	for _, d := range awaiting[:min(len(awaiting), shownOfEach)] {
+		in.Decisions = append(in.Decisions, r.decisionCard(ledger, p, d))
+	}
+	return err
+}
+
+func showInbox(r *request) (reply, error) {
+	in := r.waiting()
+	if r.isOwner {
+		servers, err := r.Hub.Registry.WithProfiles(r.ctx, false)
+		if in.NeedSetUp = err == nil && len(servers) == 0; in.NeedSetUp {
+			in.Agents = agents.Installed()
+		}
+	}
+	return page("inbox", "Inbox", in), nil
+}
+
+// showPending is what a page asks for to keep its count, and Inspect its own calls, up to date.
+func showPending(r *request) (reply, error) {
+	own := slices.DeleteFunc(slices.Clone(r.waiting().Calls), func(a policy.Approval) bool { return a.Agent != Agent })
+	return page("own-calls", "", own), nil
+}
+
+func approvalRoutes() routes {
+	return routes{"POST /approvals/{id}": func(r *request) (reply, error) {
+		answer := policy.Denied
+		if r.checked("allow") {
+			answer = policy.Allowed
+		}
+		return goTo(here, "The call is "+string(answer)+"."), r.Hub.Policy.Answer(r.ctx, r.path("id"), answer)
+	}}
+}

@@ -1,0 +1,159 @@
+package console
+
+import (
+	"cmp"
+	"encoding/json"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/quiver/quiver/internal/display"
+	"github.com/quiver/quiver/internal/fault"
+	"github.com/quiver/quiver/internal/registry"
+	"github.com/quiver/quiver/internal/rpc"
+	"github.com/quiver/quiver/internal/upstream/catalog"
+)
+
+func inspectRoutes() routes { return routes{"GET /inspect": showInspect, "POST /inspect": inspect} }
+
+// tabs name the lists, in the order of catalog.Kind.
+var tabs = [catalog.Kinds]string{"tools", "prompts", "resources", "templates"}
+
+func (r *request) tab() catalog.Kind {
+	return catalog.Kind(max(slices.Index(tabs[:], r.field("tab")), 0))
+}
+
+type inspection struct {
+	Own, Yours  []string
+	Server, Tab string
+	Project     place
+	Tabs        []navLink
+	Filter      string
+	Items       []inspectedItem
+	Pager       pager
+	Problem     string
+	Chosen      *chosenItem
+}
+
+type inspectedItem struct {
+	navLink
+	Summary string
+}
+
+type chosenItem struct {
+	Name, Description, Definition, Verb string
+	Hints                               []string
+	Fields                              []field
+}
+
+func showInspect(r *request) (reply, error) {
+	servers, err := r.Hub.Registry.WithProfiles(r.ctx, false)
+	if err != nil {
+		return reply{}, err
+	}
+	view := inspection{Own: slices.Clone(r.Own), Tab: tabs[r.tab()], Project: r.currentProject(), Filter: r.field("q")}
+	for _, server := range servers {
+		if !server.Builtin {
+			view.Yours = append(view.Yours, server.Name)
+		} else if !slices.Contains(view.Own, server.Name) {
+			view.Own = append(view.Own, server.Name)
+		}
+	}
+	view.Server = cmp.Or(r.field("server"), slices.Concat(view.Yours, view.Own)[0])
+	for _, tab := range tabs {
+		view.Tabs = append(view.Tabs, navLink{title(tab), link("/inspect", "server", view.Server, "tab", tab), tab == view.Tab})
+	}
+	list, err := r.list(view.Server, r.tab())
+	if cached := r.reviews.catalog(r.Hub, registryName(servers, view.Server)); err != nil {
+		view.Problem = err.Error()
+	} else if cached != nil {
+		view.Problem = cached.Problem
+	}
+	var items []*catalog.Item
+	items, view.Pager = pageOf(r, filtered(list, view.Filter))
+	for _, item := range items {
+		view.Items = append(view.Items, inspectedItem{navLink{item.Name, r.with("item", item.Name) + "#chosen", item.Name == r.field("item")}, display.Cut(describe(item), 90)})
+	}
+	if item := list.Find(r.field("item")); item != nil {
+		view.Chosen = choose(r.tab(), item)
+	}
+	return page("inspect", "Inspect", view), nil
+}
+
+// registryName keeps a name from the query out of the cache's paths.
+func registryName(servers []registry.Server, name string) string {
+	if slices.ContainsFunc(servers, func(s registry.Server) bool { return s.Name == name && !s.Builtin }) {
+		return name
+	}
+	return ""
+}
+
+func choose(kind catalog.Kind, item *catalog.Item) *chosenItem {
+	chosen := &chosenItem{Name: item.Name, Description: describe(item), Definition: rpc.Indent(item.Raw), Verb: "Read"}
+	definition := rpc.Split(item.Raw)
+	switch kind {
+	case catalog.Tools:
+		chosen.Verb, chosen.Fields = "Call", fieldsOf(item.InputSchema(), nil)
+		if annotations := definition.Object("annotations"); annotations.True("readOnlyHint") {
+			chosen.Hints = append(chosen.Hints, "read-only")
+		} else if annotations.True("destructiveHint") {
+			chosen.Hints = append(chosen.Hints, "destructive")
+		}
+		if item.IsApp() {
+			chosen.Hints = append(chosen.Hints, "app")
+		}
+	case catalog.Prompts:
+		chosen.Verb = "Get"
+		for _, raw := range rpc.Elements(definition.Get("arguments")) {
+			argument := rpc.Split(raw)
+			chosen.Fields = append(chosen.Fields, field{Key: argument.Text("name"), Control: textControl, Help: argument.Text("description"), Required: argument.True("required")})
+		}
+	case catalog.Templates:
+		chosen.Fields = []field{{Key: "uri", Control: textControl, Value: item.Name, Help: "Fill in what is between braces.", Required: true}}
+	}
+	return chosen
+}
+
+func inspect(r *request) (reply, error) {
+	list, err := r.list(r.field("server"), r.tab())
+	item := list.Find(r.text("item"))
+	if item == nil {
+		return reply{}, cmp.Or(err, fault.New(fault.NotFound, "The server no longer has this: load the page again."))
+	}
+	arguments, err := r.arguments(choose(r.tab(), item).Fields)
+	if raw := r.field("raw"); raw != "" {
+		arguments, err = jsonObject(raw)
+	}
+	if err != nil {
+		return reply{}, err
+	}
+	method, params := "tools/call", rpc.Object{{Key: "name", Value: rpc.String(item.Name)}, {Key: "arguments", Value: arguments.JSON()}}
+	switch r.tab() {
+	case catalog.Prompts:
+		method = "prompts/get"
+	case catalog.Resources:
+		method, params = "resources/read", rpc.Object{{Key: "uri", Value: rpc.String(item.Name)}}
+	case catalog.Templates:
+		method, params = "resources/read", arguments
+	}
+	to, start := r.target(r.field("server")), time.Now()
+	raw, err := r.call(r.ctx, to, method, params)
+	view := resultOf(raw, err)
+	view.Took, view.Request = time.Since(start).Round(100*time.Microsecond), shortened(rpc.Indent(params.JSON()))
+	if uri := item.AppURI(); uri != "" && method == "tools/call" && err == nil {
+		if view.App, err = r.openApp(to, item, uri); err != nil {
+			view.AppProblem = err.Error()
+		} else {
+			view.App.Input, view.App.Result = string(arguments.JSON()), string(rpc.Split(raw).Without("resultType").JSON())
+		}
+	}
+	return part("result", view), nil
+}
+
+func jsonObject(text string) (rpc.Object, error) {
+	raw, err := rpc.Clean(json.RawMessage(text))
+	if err != nil || !strings.HasPrefix(string(raw), "{") {
+		return nil, fault.New(fault.Invalid, `The arguments must be one JSON object, such as {"query":"x"}.`)
+	}
+	return rpc.Split(raw), nil
+}

@@ -1,0 +1,139 @@
+package console
+
+import (
+	"bytes"
+	"cmp"
+	"html/template"
+	"net/url"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/yuin/goldmark/v2/ast"
+	"github.com/yuin/goldmark/v2/extension"
+	"github.com/yuin/goldmark/v2/parser"
+	"github.com/yuin/goldmark/v2/renderer/html"
+	"github.com/yuin/goldmark/v2/text"
+	"github.com/yuin/goldmark/v2/util"
+
+	"github.com/quiver/quiver/internal/display"
+)
+
+// Past these, the parser's worst case is slow, and the text is shown as it is.
+const (
+	markdownBytes     = 256 << 10
+	markdownLineMarks = 1000
+)
+
+// markdown renders what an agent may have written. The parser knows no HTML, so a tag stays text, and an
+// image is only a link to one. pageURL, which may be nil, gives the address of a wiki page.
+func markdown(source string, pageURL func(slug string) string) template.HTML {
+	links, data := linker{pageURL}, []byte(strings.ReplaceAll(source, "\r\n", "\n"))
+	reader := parser.New(parser.WithDefaultParsers(false),
+		parser.WithBlockParsers(
+			util.Prioritized(parser.NewSetextHeadingParser(), 100), util.Prioritized(parser.NewThematicBreakParser(), 200),
+			util.Prioritized(parser.NewListParser(), 300), util.Prioritized(parser.NewListItemParser(), 400),
+			util.Prioritized(parser.NewCodeBlockParser(), 500), util.Prioritized(parser.NewATXHeadingParser(), 600),
+			util.Prioritized(parser.NewFencedCodeBlockParser(), 700), util.Prioritized(parser.NewBlockquoteParser(), 800),
+			util.Prioritized(parser.NewParagraphParser(), 1000)),
+		parser.WithInlineParsers(
+			util.Prioritized(parser.NewCodeSpanParser(), 100), util.Prioritized[parser.InlineParser](links, 150), util.Prioritized(parser.NewLinkParser(), 200),
+			util.Prioritized(parser.NewAutoLinkParser(), 300), util.Prioritized(parser.NewEmphasisParser(), 500)),
+		parser.WithParagraphTransformers(util.Prioritized(parser.LinkReferenceParagraphTransformer, 100)),
+		parser.WithASTTransformers(util.Prioritized[parser.ASTTransformer](links, 100)),
+		parser.WithExtensions(extension.NewTableParser(), extension.NewStrikethroughParser(), extension.NewTaskListItemParser()))
+	// The pages' policy allows no style attribute.
+	tables := extension.NewTableHTMLRenderer(extension.WithTableCellAlignMethod(extension.TableCellAlignAttribute))
+	writer := html.New(html.WithExtensions(tables, extension.NewStrikethroughHTMLRenderer(), extension.NewTaskListItemHTMLRenderer()))
+	var out bytes.Buffer
+	if tooIntricate(string(data)) || writer.Render(&out, data, reader.Parse(data)) != nil {
+		return template.HTML("<pre>" + template.HTMLEscapeString(display.Text(string(data))) + "</pre>")
+	}
+	return template.HTML(display.Text(out.String()))
+}
+
+func literal(s string) text.SingleLineValue {
+	return text.NewSingleLineValueFromString(s, text.IdentityDecoder)
+}
+
+func tooIntricate(source string) bool {
+	for paragraph := range strings.SplitSeq(source, "\n\n") {
+		if strings.Count(paragraph, ">")+strings.Count(paragraph, "[")+strings.Count(paragraph, "*")+strings.Count(paragraph, "~") > 5*markdownLineMarks {
+			return true
+		}
+	}
+	for line := range strings.Lines(source) {
+		if len(line)-len(strings.TrimLeft(line, " \t>-+*.0123456789")) > markdownLineMarks {
+			return true
+		}
+	}
+	return len(source) > markdownBytes
+}
+
+type linker struct{ pageURL func(slug string) string }
+
+func (linker) Trigger() []byte { return []byte{'['} }
+
+// Parse reads [[slug]] and [[slug|label]].
+func (l linker) Parse(_ ast.Node, block text.Reader, _ parser.Context) ast.Node {
+	line, _ := block.PeekLine()
+	inner, _, closed := bytes.Cut(line[:min(len(line), 500)], []byte("]]"))
+	if l.pageURL == nil || !closed || !bytes.HasPrefix(inner, []byte("[[")) || len(inner) == len("[[") {
+		return nil
+	}
+	target, label, _ := strings.Cut(string(inner[2:]), "|")
+	slug, _, _ := strings.Cut(target, "#")
+	// It is made a link to a file, which Transform knows what to do with.
+	node := ast.NewLink(literal((&url.URL{Path: strings.TrimSpace(slug) + ".md"}).String()))
+	node.AppendChild(ast.NewText(literal(cmp.Or(label, target))))
+	block.Advance(len(inner) + len("]]"))
+	return node
+}
+
+// Transform leaves links to the web and to pages. Any other becomes its text.
+func (l linker) Transform(document *ast.Document, reader text.Reader, _ parser.Context) {
+	var nodes []ast.Node
+	_ = ast.Walk(document, func(node ast.Node, entering bool) (ast.WalkStatus, error) {
+		if kind := node.Kind(); !entering && (kind == ast.KindLink || kind == ast.KindImage || kind == ast.KindAutoLink) {
+			nodes = append(nodes, node)
+		}
+		return ast.WalkContinue, nil
+	})
+	for _, node := range nodes {
+		var destination, label string
+		switch n := node.(type) {
+		case *ast.Link:
+			destination = n.Destination.Value(reader.Source())
+		case *ast.Image:
+			destination = n.Destination.Value(reader.Source())
+		case *ast.AutoLink:
+			destination, label = n.Destination.Value(reader.Source()), n.Label.Value(reader.Source())
+		}
+		children, parent := slices.Collect(node.Children()), node.Parent()
+		if node.RemoveChildren(); children == nil {
+			children = []ast.Node{ast.NewText(literal(cmp.Or(label, destination)))}
+		}
+		if address := l.address(destination); address != "" {
+			replacement := ast.NewLink(literal(address))
+			for _, child := range children {
+				replacement.AppendChild(child)
+			}
+			children = []ast.Node{replacement}
+		}
+		for _, child := range children {
+			parent.InsertBefore(node, child)
+		}
+		parent.RemoveChild(node)
+	}
+}
+
+func (l linker) address(destination string) string {
+	switch u, err := url.Parse(destination); {
+	case err != nil:
+	case u.Scheme == "https" || u.Scheme == "http" || u.Scheme == "mailto":
+		return destination
+	case l.pageURL != nil && u.Scheme+u.Host == "" && path.Ext(u.Path) == ".md":
+		return l.pageURL(strings.TrimSuffix(strings.TrimPrefix(u.Path, "./"), ".md"))
+	}
+	return ""
+}

@@ -1,0 +1,84 @@
+package console
+
+import (
+	"cmp"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"html/template"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/quiver/quiver/internal/rpc"
+)
+
+// shownBytes is as much of one text as a browser lays out without a pause.
+const shownBytes = 256 << 10
+
+// result is a server's answer, as Inspect shows it.
+type result struct {
+	IsError      bool
+	Took         time.Duration
+	Size         int
+	Blocks       []block
+	Request, Raw string
+	App          *appFrame
+	AppProblem   string
+}
+
+type block struct {
+	Label, Text  string
+	Image, Audio template.URL
+}
+
+func shortened(text string) string {
+	if len(text) <= shownBytes {
+		return text
+	}
+	return strings.ToValidUTF8(text[:shownBytes], "") + "\n… and " + byteSize(len(text)-shownBytes) + " more, which `quiver call` prints."
+}
+
+func resultOf(raw json.RawMessage, err error) result {
+	if refusal, ok := errors.AsType[*rpc.Error](err); ok {
+		return result{IsError: true, Blocks: []block{{Text: shortened(refusal.Message)}}, Raw: shortened(rpc.Indent(rpc.Encode(refusal)))}
+	} else if err != nil {
+		return result{IsError: true, Blocks: []block{{Text: err.Error()}}}
+	}
+	answer := rpc.Split(raw)
+	view := result{IsError: answer.True("isError"), Size: len(raw), Raw: shortened(rpc.Indent(raw))}
+	for _, content := range slices.Concat(rpc.Elements(answer.Get("content")), rpc.Elements(answer.Get("contents"))) {
+		view.Blocks = append(view.Blocks, blockOf(rpc.Split(content)))
+	}
+	for _, message := range rpc.Elements(answer.Get("messages")) {
+		b := blockOf(rpc.Split(message).Object("content"))
+		b.Label = strings.TrimSpace(rpc.Split(message).Text("role") + " " + b.Label)
+		view.Blocks = append(view.Blocks, b)
+	}
+	if structured := answer.Get("structuredContent"); view.Blocks == nil && structured != nil {
+		view.Blocks = []block{{Text: shortened(rpc.Indent(structured))}}
+	}
+	view.Blocks = view.Blocks[:min(len(view.Blocks), 200)]
+	return view
+}
+
+func blockOf(content rpc.Object) block {
+	if resource := content.Object("resource"); resource != nil {
+		content = resource
+	}
+	b := block{Label: content.Text("uri"), Text: shortened(content.Text("text"))}
+	kind, data := content.Text("mimeType"), cmp.Or(content.Text("data"), content.Text("blob"))
+	decoded, err := base64.StdEncoding.DecodeString(data)
+	switch address := template.URL("data:" + kind + ";base64," + data); {
+	case content.Get("text") != nil:
+	case data == "" || err != nil:
+		b.Text = shortened(rpc.Indent(content.JSON()))
+	case slices.Contains([]string{"image/png", "image/jpeg", "image/gif", "image/webp"}, kind):
+		b.Image = address
+	case slices.Contains([]string{"audio/wav", "audio/mpeg", "audio/ogg"}, kind):
+		b.Audio = address
+	default:
+		b.Text = byteSize(len(decoded)) + " of " + cmp.Or(kind, "data")
+	}
+	return b
+}

@@ -1,0 +1,131 @@
+package console
+
+import (
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/quiver/quiver/internal/display"
+	"github.com/quiver/quiver/internal/fault"
+	"github.com/quiver/quiver/internal/policy"
+	"github.com/quiver/quiver/internal/registry"
+	"github.com/quiver/quiver/internal/upstream"
+	"github.com/quiver/quiver/internal/upstream/catalog"
+)
+
+// review is some of the tools of a server that the owner has not seen as they are now.
+type review struct {
+	registry.Server
+	Page     string
+	Findings []policy.Finding
+	Total    int
+}
+
+// reviews keeps the catalogs, and what the inbox last made of them, since it asks every second.
+type reviews struct {
+	catalogs sync.Map
+
+	mu      sync.Mutex
+	seen    uint64
+	pending []review
+}
+
+// catalog returns nil for a server that has never been listed.
+func (v *reviews) catalog(hub *upstream.Hub, server string) *catalog.Catalog {
+	held, _ := v.catalogs.Load(server)
+	last, _ := held.(*catalog.Catalog)
+	cached := hub.Cache().Load(server, last)
+	v.catalogs.Store(server, cached)
+	return cached
+}
+
+func (r *request) reviewOf(server registry.Server) (v review, err error) {
+	v = review{Server: server, Page: serverURL(server.Name) + "/review"}
+	if cached := r.reviews.catalog(r.Hub, server.Name); cached != nil && !server.Builtin {
+		v.Findings, err = r.Hub.Policy.Findings(r.ctx, server, cached.Lists[catalog.Tools])
+	}
+	v.Total = len(v.Findings)
+	return v, err
+}
+
+func (r *request) pendingReviews() ([]review, error) {
+	r.reviews.mu.Lock()
+	defer r.reviews.mu.Unlock()
+	seen := r.Hub.Changes.Count()
+	if r.reviews.pending != nil && seen == r.reviews.seen {
+		return r.reviews.pending, nil
+	}
+	servers, err := r.Hub.Registry.Servers(r.ctx)
+	if err != nil {
+		return nil, err
+	}
+	current, err := r.Hub.Policy.Current(r.ctx)
+	if err != nil {
+		return nil, err
+	}
+	pending := []review{}
+	for _, server := range servers {
+		v, err := r.reviewOf(server)
+		if err != nil {
+			return nil, err
+		}
+		// A rule has already said what becomes of a tool that it blocks, or of an unchanged one that it names.
+		v.Findings = slices.DeleteFunc(v.Findings, func(f policy.Finding) bool {
+			action := current.Decide("", server, f.Name, f.Digest).Action
+			return action == policy.Block || action != policy.Unreviewed && f.State() == "off"
+		})
+		if v.Total = len(v.Findings); v.Total > 0 && server.Enabled {
+			v.Findings = v.Findings[:min(v.Total, shownOfEach)]
+			pending = append(pending, v)
+		}
+	}
+	r.reviews.seen, r.reviews.pending = seen, pending
+	return pending, nil
+}
+
+func (r *request) namedReview() (review, error) {
+	server, err := r.Hub.Registry.Server(r.ctx, r.path("name"))
+	if err != nil {
+		return review{}, err
+	}
+	return r.reviewOf(server)
+}
+
+func showReview(r *request) (_ reply, err error) {
+	var view struct {
+		Review review
+		Pager  pager
+	}
+	view.Review, err = r.namedReview()
+	view.Review.Findings, view.Pager = pageOf(r, view.Review.Findings)
+	return page("review", "Review "+r.path("name"), view), err
+}
+
+// acceptTools pins the definitions whose digests the form has, and so only those that were shown.
+func acceptTools(r *request) (reply, error) {
+	v, err := r.namedReview()
+	if err != nil {
+		return reply{}, err
+	}
+	chosen := map[string]bool{}
+	for _, shown := range r.http.Form["tool"] {
+		chosen[shown] = true
+	}
+	accepted := slices.DeleteFunc(v.Findings, func(f policy.Finding) bool { return !chosen[digest(f.Name+" "+f.Digest)] })
+	if len(chosen) == 0 {
+		return reply{}, fault.New(fault.Invalid, "Tick at least one tool.")
+	} else if len(accepted) < len(chosen) {
+		return reply{}, fault.New(fault.Conflict, "A tool has changed since it was shown, so nothing was done: read it again.")
+	}
+	if r.checked("block") {
+		var rules policy.Rules
+		for _, tool := range accepted {
+			rules = append(rules, policy.Rule{Pattern: catalog.FullName(v.Name, tool.Name), Action: policy.Block})
+		}
+		if err := r.Hub.Policy.SetRules(r.ctx, rules...); err != nil {
+			return reply{}, err
+		}
+		return r.synced(here, fmt.Sprintf("Blocked %s of %s.", display.Count(len(accepted), "tool"), v.Name)), nil
+	}
+	return goTo(here, fmt.Sprintf("Accepted %s of %s.", display.Count(len(accepted), "tool"), v.Name)), r.Hub.Policy.Accept(r.ctx, v.Name, accepted)
+}

@@ -1,0 +1,111 @@
+// Sends every POST form, and shows what comes back. The HTML that it inserts is the server's own, already escaped.
+import { refresh, refreshes, showTimes } from './live.js';
+import { element, post } from './session.js';
+import { hostApp } from './apps.js';
+
+const notices = document.getElementById('notices');
+
+function notify(messages = []) {
+  notices.replaceChildren(...messages.map(message =>
+    element('p', {}, ...message.split('`').map((run, i) => i % 2 ? element('code', {}, run) : run))));
+  if (messages.length === 0) return;
+  notices.append(element('button', { type: 'button', className: 'quiet', ariaLabel: 'Dismiss', onclick: () => notify() }, '×'));
+  // A long one may be about a problem, and stays.
+  clearTimeout(notices.timer);
+  if (messages.join().length < 160) notices.timer = setTimeout(notify, 8000);
+}
+
+function confirmed(button) {
+  const dialog = document.getElementById('confirm');
+  dialog.querySelector('#question').textContent = button.dataset.confirm;
+  dialog.querySelector('[value=yes]').textContent = button.textContent;
+  dialog.returnValue = '';
+  dialog.showModal();
+  return new Promise(resolve => dialog.addEventListener('close', () => resolve(dialog.returnValue === 'yes'), { once: true }));
+}
+
+function outcomeOf(form) {
+  return document.getElementById(form.dataset.outcome) ?? form.querySelector(':scope > .outcome') ?? form.appendChild(element('div', { className: 'outcome' }));
+}
+
+async function arrive(form, button, answer) {
+  if (answer.location === '.' && refreshes(form)) {
+    notify(answer.notices);
+    return refresh();
+  }
+  // A keyboard goes on from the button that was pressed.
+  const focus = answer.location === '.' ? [...document.querySelectorAll('main button')].indexOf(button) : -1;
+  sessionStorage.setItem('arrival', JSON.stringify({ notices: answer.notices, focus, label: button?.textContent }));
+  form.reset();
+  if (answer.location === '.') location.reload();
+  else location.assign(answer.location);
+  return new Promise(() => {});
+}
+
+async function send(form, button) {
+  const fields = new FormData(form, button), outcome = outcomeOf(form);
+  form.ariaBusy = 'true';
+  button?.classList.add('busy');
+  try {
+    const answer = await post(button?.getAttribute('formaction') ?? form.getAttribute('action') ?? location.href, fields);
+    if (answer.location) {
+      outcome.replaceChildren();
+      return await arrive(form, button, answer);
+    }
+    outcome.innerHTML = answer.html;
+    showTimes(outcome);
+    outcome.querySelectorAll('[data-app]').forEach(hostApp);
+    if (answer.ok) {
+      outcome.tabIndex = -1;
+      outcome.focus({ preventScroll: true });
+    }
+  } catch (error) {
+    outcome.replaceChildren(element('p', { className: 'note bad', role: 'alert' }, `Quiver did not answer, so this may not have been done. ${error.message}`));
+  } finally {
+    form.ariaBusy = null;
+    button?.classList.remove('busy');
+  }
+  outcome.scrollIntoView({ block: 'nearest' });
+}
+
+document.addEventListener('submit', async event => {
+  const form = event.target, button = event.submitter;
+  if (form.getAttribute('method') !== 'post') return;
+  event.preventDefault();
+  if (form.ariaBusy || button?.dataset.confirm && !await confirmed(button)) return;
+  send(form, button);
+});
+
+// A preview is of the form as it was.
+document.addEventListener('input', ({ target: { form } }) => {
+  if (form?.querySelector('.outcome [name=shown]')) outcomeOf(form).replaceChildren();
+});
+
+document.addEventListener('keydown', event => {
+  const { target } = event;
+  if (event.key === 'Enter' && (event.ctrlKey || event.metaKey) && target.form) {
+    target.form.requestSubmit(target.form.querySelector('button'));
+  } else if (event.key === '/' && !target.matches('input, textarea, select') && document.querySelector('[type=search]')) {
+    event.preventDefault();
+    document.querySelector('[type=search]').select();
+  } else if (event.key === 'Escape') {
+    notify();
+  }
+});
+
+document.getElementById('menu')?.addEventListener('click', ({ currentTarget: menu }) => {
+  menu.ariaExpanded = String(menu.ariaExpanded !== 'true');
+});
+
+// A pointer needs no second click to open a server. A keyboard changes the choice with every arrow, and has the button.
+document.querySelector('.picker select')?.addEventListener('pointerdown', ({ target: select }) => {
+  select.addEventListener('change', () => select.form.submit(), { once: true });
+});
+
+const arrival = JSON.parse(sessionStorage.getItem('arrival')) ?? {};
+sessionStorage.removeItem('arrival');
+notify(arrival.notices);
+const pressed = document.querySelectorAll('main button')[arrival.focus];
+if (pressed?.textContent === arrival.label && pressed?.hasAttribute('aria-pressed')) pressed.focus({ preventScroll: true });
+document.querySelector('.items [aria-current]')?.closest('ul').scrollTo(0, document.querySelector('.items [aria-current]').offsetTop - 120);
+showTimes(document);

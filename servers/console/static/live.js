@@ -1,0 +1,82 @@
+// Keeps the inbox's count, and the children of a [data-live] element, up to date.
+import { settle } from './session.js';
+
+const region = document.querySelector('[data-live]');
+const badge = document.getElementById('pending');
+const title = document.title;
+// served is each child as the server sent it. One that is the same stays, with its focus and what was typed in it.
+const served = new WeakMap([...region?.children ?? []].map(child => [child, child.outerHTML]));
+let asked = 0;
+
+export function showTimes(root) {
+  const relative = new Intl.RelativeTimeFormat('en', { numeric: 'auto', style: 'short' });
+  for (const time of root.querySelectorAll('time')) {
+    const at = new Date(time.dateTime), minutes = (at - Date.now()) / 60000, distance = Math.abs(minutes);
+    time.title = at.toLocaleString();
+    time.textContent = distance < 1 ? (minutes > 0.1 ? 'in a moment' : 'just now')
+      : distance < 60 ? relative.format(Math.round(minutes), 'minute')
+      : distance < 24 * 60 ? relative.format(Math.round(minutes / 60), 'hour')
+      : at.toLocaleDateString(undefined, { dateStyle: 'medium' });
+  }
+}
+
+function showCount() {
+  document.title = badge.textContent ? `(${badge.textContent}) ${title}` : title;
+}
+
+function merge(fresh) {
+  const old = [...region.children], focused = document.activeElement;
+  const wanted = [...fresh.children].map(child => {
+    const same = old.findIndex(candidate => served.get(candidate) === child.outerHTML);
+    if (same >= 0) return old.splice(same, 1)[0];
+    served.set(child, child.outerHTML);
+    return child;
+  });
+  if (old.length === 0 && wanted.length === region.children.length) return;
+  const hadFocus = old.some(child => child.contains(focused));
+  // What was typed into a card that has changed goes into the new one.
+  const typed = old.flatMap(child => [...child.querySelectorAll('textarea')]).filter(area => area.value);
+  const place = Math.min(...old.map(child => [...region.children].indexOf(child)));
+  old.forEach(child => child.remove());
+  wanted.forEach((child, i) => { if (region.children[i] !== child) region.insertBefore(child, region.children[i] ?? null); });
+  for (const area of typed) {
+    const form = [...region.querySelectorAll('form')].find(form => form.getAttribute('action') === area.form.getAttribute('action'));
+    if (form?.elements[area.name]) form.elements[area.name].value = area.value;
+  }
+  if (hadFocus) {
+    // Never a button: a second Enter must not approve the next thing.
+    const next = [...region.querySelectorAll('a')].find(a => a.href === focused.href) ?? region.children[place] ?? document.getElementById('main');
+    if (!next.href) next.tabIndex = -1;
+    next.focus({ preventScroll: true });
+  }
+  if (region.querySelector('button')) settle(region);
+}
+
+export async function refresh() {
+  const turn = ++asked;
+  try {
+    const response = await fetch(region ? region.dataset.live || location.href : '/pending');
+    const page = new DOMParser().parseFromString(await response.text(), 'text/html');
+    document.getElementById('offline').hidden = response.ok;
+    if (!response.ok || turn !== asked) return;
+    const fresh = page.querySelector('[data-live]');
+    if (region && fresh) merge(fresh);
+    else if (region?.hasAttribute('data-reload')) location.reload();
+    badge.textContent = page.getElementById('pending').textContent;
+    showCount();
+    showTimes(document);
+  } catch {
+    document.getElementById('offline').hidden = false;
+  }
+}
+
+// refreshes reports whether a change made by a form shows without loading the page again.
+export const refreshes = form => region?.contains(form) && !region.hasAttribute('data-reload') && !location.pathname.includes('/tasks/');
+
+if (badge) {
+  showCount();
+  const pause = () => document.hidden ? 10000 : region && !region.hasAttribute('data-slow') ? 1000 : 3000;
+  const poll = () => setTimeout(() => refresh().then(poll), pause());
+  poll();
+  document.addEventListener('visibilitychange', () => document.hidden || refresh());
+}

@@ -1,0 +1,24 @@
+// The proof lives in this origin's storage, which, unlike a cookie, another port of the host cannot read.
+const proofHeader = 'X-Csrf-Token';
+
+export async function post(url, fields) {
+  const response = await fetch(url, {
+    method: 'POST', body: new URLSearchParams(fields), headers: { [proofHeader]: localStorage.getItem('proof') ?? '' },
+  });
+  if (response.headers.has(proofHeader)) localStorage.setItem('proof', response.headers.get(proofHeader));
+  if (response.headers.get('Content-Type') !== 'application/json') throw new Error((await response.text()).slice(0, 300));
+  return { ok: response.ok, ...await response.json() };
+}
+
+export function element(tag, properties, ...children) {
+  const made = Object.assign(document.createElement(tag), properties);
+  made.append(...children);
+  return made;
+}
+
+// settle ignores clicks for a moment, so that one aimed at something else cannot approve what has just moved under the pointer.
+export function settle(container) {
+  container.classList.add('settling');
+  clearTimeout(container.settled);
+  container.settled = setTimeout(() => container.classList.remove('settling'), 600);
+}
