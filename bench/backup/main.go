@@ -117,8 +117,10 @@ func (u user) longestWait() (longest time.Duration, err error) {
 		_, err := u.sh(`for n in 1 2 3; do quiver backup ~/raced.tgz; done`)
 		return err
 	})
-	for took := longest; err == nil && !done.Load(); longest = max(longest, took) {
+	for err == nil && !done.Load() {
+		var took time.Duration
 		took, err = write()
+		longest = max(longest, took)
 	}
 	return longest, cmp.Or(err, backups.Wait())
 }

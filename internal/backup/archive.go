@@ -17,6 +17,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -106,18 +107,22 @@ type reader struct {
 
 func openArchive(file io.Reader) (*reader, error) {
 	unzipped, err := gzip.NewReader(file)
-	if errors.Is(err, gzip.ErrHeader) {
-		return nil, errForeign
-	} else if err != nil {
+	_, unreadable := errors.AsType[*fs.PathError](err)
+	switch {
+	case unreadable:
+		return nil, err
+	case errors.Is(err, gzip.ErrHeader):
+		return nil, fmt.Errorf("%w, or it has been decompressed: then gzip it again", errForeign)
+	case err != nil:
 		return nil, errDamaged
 	}
 	r := &reader{plain: unzipped, entries: tar.NewReader(unzipped)}
-	first, err := r.entries.Next()
-	if errors.Is(err, io.ErrUnexpectedEOF) {
+	switch first, err := r.entries.Next(); {
+	case errors.Is(err, io.ErrUnexpectedEOF):
 		return nil, errDamaged
-	} else if err != nil || first.Name != manifestName || first.Size > maxSmall {
+	case err != nil || first.Name != manifestName || first.Size > maxSmall:
 		return nil, errForeign
-	} else if json.NewDecoder(r.entries).Decode(&r.Manifest) != nil || r.Format < 1 {
+	case json.NewDecoder(r.entries).Decode(&r.Manifest) != nil || r.Format < 1:
 		return nil, errDamaged
 	}
 	return r, nil

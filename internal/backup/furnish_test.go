@@ -229,7 +229,8 @@ func (o *owner) furnishWorkspace() {
 		e.do(call[0], strings.ReplaceAll(call[1], "WORLD", world))
 	}
 	link := regexp.MustCompile(`/sign-in\S+`).FindString(o.Agree("workspace", "link", "owner", "--workspace", field(founded, "workspace_id")))
-	response := must(quivertest.WithKey("").Post(e.URL+link, "", nil))
+	response, err := quivertest.WithKey("").Post(e.URL+link, "", nil)
+	must(0, err)
 	defer response.Body.Close()
 	cookie := response.Cookies()[0]
 	person := &endpoint{Hosted: e.Hosted, t: o.t, header: http.Header{"Cookie": {cookie.Name + "=" + cookie.Value}}}

@@ -226,11 +226,11 @@ func carryLedger(ctx context.Context, h *home.Home, stage string) error {
 		return err
 	}
 	db := openRaw(filepath.Join(stage, registryFile))
-	statements := `ATTACH ? AS old; BEGIN;`
+	statements := []string{`ATTACH ? AS old; BEGIN`}
 	for _, table := range machineTables {
-		statements += fmt.Sprintf(`INSERT INTO main.%s SELECT * FROM old.%[1]s;`, table)
+		statements = append(statements, fmt.Sprintf(`INSERT INTO main.%s SELECT * FROM old.%[1]s`, table))
 	}
-	_, err = db.ExecContext(ctx, statements+`COMMIT`, h.Path(registryFile))
+	_, err = db.ExecContext(ctx, strings.Join(append(statements, `COMMIT`), ";"), h.Path(registryFile))
 	return cmp.Or(err, db.Close(), old.Close())
 }
 

@@ -77,6 +77,7 @@ func TestABadArchiveIsRefusedAndChangesNothing(t *testing.T) {
 		"cut at a file":    {zipped(tarOf(start, sound)), "cut short"},
 		"no registry":      {zipped(tarOf(start, end)), "damaged"},
 		"text":             {[]byte("This is not an archive at all."), "not a backup"},
+		"decompressed":     {tarOf(start, sound, end), "gzip it again"},
 		"another tar":      {zipped(tarOf(file("README", "Hi"))), "not a backup"},
 		"newer archive":    {zipped(tarOf(file(manifestName, `{"format":2,"quiver":"v9.0.0"}`))), "v9.0.0"},
 		"newer store":      {zipped(tarOf(start, registry(`PRAGMA user_version=999`), end)), "registry.db: it has format 999"},

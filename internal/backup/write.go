@@ -76,10 +76,8 @@ func Write(ctx context.Context, h *home.Home, file, version string) (Written, er
 
 func checkReplaceable(file string) error {
 	info, err := os.Lstat(file)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	} else if err != nil {
-		return err
+	if err != nil {
+		return unlessGone(err)
 	} else if info.Mode().IsRegular() {
 		f, err := os.Open(file)
 		if err != nil {

@@ -32,7 +32,7 @@ func (s *script) RoundTrip(r *http.Request) (*http.Response, error) {
 	out := httptest.NewRecorder()
 	out.Header().Set("Retry-After", next.retryAfter)
 	out.WriteHeader(next.status)
-	out.WriteString(next.body)
+	out.Body.WriteString(next.body)
 	return out.Result(), nil
 }
 
