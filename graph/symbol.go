@@ -1,7 +1,6 @@
 package graph
 
 import (
-	"bytes"
 	"path"
 	"path/filepath"
 	"slices"
@@ -10,6 +9,7 @@ import (
 
 	"github.com/quiver/quiver/graph/facts"
 	"github.com/quiver/quiver/graph/index"
+	"github.com/quiver/quiver/internal/conceal"
 )
 
 // Symbol is a declaration, or a whole file if its Kind is facts.Source. It has
@@ -226,15 +226,16 @@ func (x *Index) Members(s Symbol) (members []Symbol) {
 // References counts the calls of a symbol, and the symbols that use it otherwise. It reads no file.
 func (x *Index) References(s Symbol) int { return x.view.References(s.ID) }
 
-// Source returns the lines of a symbol from Start to End.
+// Source returns the lines of a symbol from Start to End, with stars for credentials.
 func (x *Index) Source(s Symbol) (lines []string) {
-	_, text := x.Tree.ReadSource(s.File.Path)
+	_, data := x.Tree.ReadSource(s.File.Path)
+	text, _ := conceal.Text(string(data), conceal.Source)
 	number := uint32(0)
-	for line := range bytes.Lines(text) {
+	for line := range strings.Lines(text) {
 		if number++; number > s.End {
 			break
 		} else if number >= s.Start {
-			lines = append(lines, strings.TrimRight(string(line), " \t\n"))
+			lines = append(lines, strings.TrimRight(line, " \t\n"))
 		}
 	}
 	return lines

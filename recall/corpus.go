@@ -7,6 +7,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/quiver/quiver/brain"
+	"github.com/quiver/quiver/internal/conceal"
 	"github.com/quiver/quiver/internal/project/worktree"
 	"github.com/quiver/quiver/internal/search"
 )
@@ -60,7 +61,7 @@ func (c *corpus) text(path string, r *record) string {
 	}
 	text := string(data)
 	if r.Concealed {
-		text, _ = conceal(text, r.hasSettings())
+		text, _ = conceal.Text(text, r.formOf(path))
 	}
 	// A scan for an exact text may read every file.
 	const mostKept = 64

@@ -7,12 +7,13 @@ import (
 	"fmt"
 
 	"github.com/quiver/quiver/graph"
+	"github.com/quiver/quiver/internal/conceal"
 	"github.com/quiver/quiver/internal/project/worktree"
 	"github.com/quiver/quiver/internal/search"
 )
 
 // indexFormat changes with the chunks, the terms or the record of a file, and with what counts as a secret.
-const indexFormat = 4
+const indexFormat = 5
 
 // Index searches one working tree and its project's memory. It is safe for concurrent use.
 type Index struct {
@@ -42,7 +43,7 @@ func (x *Index) load(path string) (worktree.File, record, [][]search.Field) {
 	r := record{Hash: file.Hash, Language: languageOf(path)}
 	r.Kind = kindOf(path, r.Language)
 	original := string(data)
-	text, hasKey := conceal(original, r.hasSettings())
+	text, hasKey := conceal.Text(original, r.formOf(path))
 	if isCode := r.Kind == Code || r.Kind == Test; !isCode && r.Language != "markdown" && (hasKey || isSecretStore(text)) {
 		return file, record{}, nil
 	}

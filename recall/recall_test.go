@@ -13,15 +13,6 @@ func TestSourceAboutSecretsIsStillIndexed(t *testing.T) {
 			t.Errorf("%s is left out", file)
 		}
 	}
-	for _, text := range []string{
-		`const header = "-----BEGIN RSA PRIVATE KEY-----"`, "postgres://user:${PASSWORD}@host", "https://host:8080/a@b", "task-runner-configuration-options-for-people",
-		"password: ${DB_PASSWORD}", "token: true", "max_tokens: 400000", "password_min_length = 12345678",
-		`"password": "Enter your password"`, "<password>${env.PASSWORD}</password>", "- name: DB_PASSWORD\n  valueFrom: somewhere", "bypass: everything",
-	} {
-		if clean, _ := conceal(text, true); clean != text {
-			t.Errorf("%s became %s", text, clean)
-		}
-	}
 }
 
 func TestSecretsAreKnownAsPeopleSaveThem(t *testing.T) {
@@ -33,14 +24,6 @@ func TestSecretsAreKnownAsPeopleSaveThem(t *testing.T) {
 	for _, text := range []string{`{"kind": "Secret","data":{}}`, "kind: 'Secret' # db\ndata:\n", "items:\n- data:\n    a: b\n  kind: Secret\n"} {
 		if !isSecretStore(text) {
 			t.Errorf("%s is indexed", text)
-		}
-	}
-	for _, text := range []string{
-		"<password>hunterzq</password>", "- name: DB_PASSWORD\n  value: hunterzq", `<add key="ApiKey" value="hunterzq"/>`, "db_pass: hunterzq", "secret_key_base: hunterzq",
-		`passphrase: "my hunterzq"`, `PASSWORD='a b hunterzq'`, `"Server=x;Pwd=hunterzq;"`, `{"auth": "hunterzqhunterzq=="}`,
-	} {
-		if clean, _ := conceal(text, true); strings.Contains(clean, "terz") {
-			t.Errorf("%s became %s", text, clean)
 		}
 	}
 }
@@ -60,9 +43,6 @@ func TestChunksFollowDefinitions(t *testing.T) {
 func FuzzChunksHoldEveryWordOnce(f *testing.F) {
 	f.Add("package a\n\n// F is.\nfunc F() {\n}\n/** x\n*/\ntype T struct{ a int }\n# h\npassword: abcdefgh\na://b:cccc@d")
 	f.Fuzz(func(t *testing.T, text string) {
-		if clean, _ := conceal(text, true); len(clean) != len(text) || strings.Count(clean, "\n") != strings.Count(text, "\n") {
-			t.Errorf("%q was concealed as %q", text, clean)
-		}
 		if q, err := parseQuery(text, &search.Analyzer{}); err == nil {
 			if q.likeness(text); len(q.groups()) > search.MaxQuestionTerms {
 				t.Errorf("%q has too many terms", text)

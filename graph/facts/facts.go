@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/cespare/xxhash/v2"
+
+	"github.com/quiver/quiver/internal/conceal"
 )
 
 // File is everything that is known of one version of a source file.
@@ -262,10 +264,13 @@ func NeedOf(family, name string) Need {
 	return Need(xxhash.Sum64String(name) ^ xxhash.Sum64String(family))
 }
 
-// OneLine makes a signature of source text.
+// OneLine makes a signature of source text, with stars for credentials.
 func OneLine(source []byte) string {
 	const longest = 200
 	text := strings.Join(strings.Fields(string(source[:min(len(source), 4*longest)])), " ")
+	if strings.ContainsAny(text, "\"'`") {
+		text, _ = conceal.Text(text, conceal.Source)
+	}
 	if strings.Contains(text, "( ") {
 		text = strings.ReplaceAll(strings.ReplaceAll(strings.ReplaceAll(text, "( ", "("), ", )", ")"), " )", ")")
 	}

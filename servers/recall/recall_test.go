@@ -200,6 +200,8 @@ func TestSecretsAreNeverIndexedOrShown(t *testing.T) {
 	s.save("account.json", `{"private_key": "`+strings.ReplaceAll(key, "\n", `\n`)+`"}`)
 	s.save("k8s/db.yaml", "apiVersion: v1\nkind: Secret\nstringData:\n  password: "+marker+"\n")
 	s.save("auth/secrets.go", "package auth\n\n// Signer has a password.\nvar Signer = `"+key+"`\n\nvar dsn = \"postgres://app:"+marker+"@db/x\"\nvar token = \"ghp"+"_"+strings.Repeat(marker+"1", 4)+"\"\n")
+	s.save("db.py", "password = '"+marker+"'\nconnect(secret=\"open "+marker+" now\")\n")
+	s.save("db.go", "package db\n\nconst dbPassword = \""+marker+"\"\n")
 	s.save("config.yml", "db:\n  password: "+marker+"\n  api_key: \""+marker+"\"\n")
 	git := exec.Command("sh", "-c", "git init -q && git add -f .")
 	if git.Dir, git.Env = s.Dir, s.Env; git.Run() != nil {
@@ -213,6 +215,12 @@ func TestSecretsAreNeverIndexedOrShown(t *testing.T) {
 	}
 	if got := session.Call("recall_context", `{"query":"password Signer private key dsn token .env"}`); strings.Contains(got, marker) || !strings.Contains(got, "var Signer") {
 		t.Errorf("the bundle is\n%s", got)
+	}
+	graph := s.Connect("graph-mcp")
+	for _, call := range []string{`"search","query":"password"`, `"expand","symbol":"db.py"`, `"bundle","symbol":"dbPassword"`, `"expand","symbol":"Signer"`} {
+		if got := graph.Call("explore", `{"action":`+call+`}`); strings.Contains(got, marker) || !strings.Contains(got, "********") {
+			t.Errorf("%s gave\n%s", call, got)
+		}
 	}
 	if got := s.Run("index", "--only", "recall"); !strings.Contains(got, "18 files with secrets") {
 		t.Errorf("the summary is %s", got)
