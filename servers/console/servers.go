@@ -91,6 +91,7 @@ func listServers(r *request) (reply, error) {
 	var view struct {
 		Yours, Builtin []serverRow
 		Agents         []agents.Holding
+		Missing        []registry.Server
 		Tools, Saved   int
 		Unsynced       bool
 		CallsOff       bool
@@ -98,6 +99,7 @@ func listServers(r *request) (reply, error) {
 	if view.Agents, err = r.Agents.Holdings(r.ctx); err != nil {
 		return reply{}, err
 	}
+	view.Missing, _ = r.Hub.Registry.Missing(r.ctx, r.Builtins)
 	for _, server := range servers {
 		row := r.serverRow(server, view.Agents)
 		if server.Builtin {

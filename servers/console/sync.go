@@ -15,6 +15,9 @@ func syncRoutes() routes {
 		"POST /mcp-servers/sync":   func(r *request) (reply, error) { return r.bringIn(change{}, "", "") },
 		"GET /mcp-servers/import":  func(r *request) (reply, error) { return r.bringIn(change{imports: true}, "import", "Import") },
 		"POST /mcp-servers/import": func(r *request) (reply, error) { return r.bringIn(change{imports: true}, "", "") },
+		"GET /set-up": func(*request) (reply, error) {
+			return page("set-up-page", "Set up", inbox{Agents: agents.Installed()}), nil
+		},
 		"POST /set-up": func(r *request) (reply, error) {
 			return r.bringIn(change{imports: r.checked("import"), builtins: true}, "", "")
 		},

@@ -37,7 +37,7 @@ func TestAnAdminAddsAServerAndApprovesItsCallInTheBrowser(t *testing.T) {
 
 		m.do("create_agent", `{"name":"helper","mode":"chatter","connection":"model","mcp_servers":["world"]}`)
 		p.Click("a|Inbox")
-		m.say("helper", `world_wipe {"what":"<b>logs</b>"}`)
+		m.say("helper", `mcp_world_wipe {"what":"<b>logs</b>"}`)
 		quivertest.Contains(t, p.Text(".call"), "wipe", `"what": "<b>logs</b>"`)
 		p.Audit("hosted-inbox")
 		p.Click("button|Allow once")
@@ -47,7 +47,7 @@ func TestAnAdminAddsAServerAndApprovesItsCallInTheBrowser(t *testing.T) {
 		p.Click("a|Chats")
 		p.Click("tbody a")
 		p.WaitText(".assistant", "tool wipe <b>logs</b>")
-		p.Fill(`[name="arg.message"]`, `world_wipe {"what":"more"}`)
+		p.Fill(`[name="arg.message"]`, `mcp_world_wipe {"what":"more"}`)
 		p.Click("button|Send message")
 		p.WaitText(".call", "more")
 		p.Audit("hosted-chat")
