@@ -151,6 +151,9 @@ func (k kind) withoutSecrets(ctx context.Context, copied string) (clean string, 
 	if err != nil {
 		return "", err
 	}
+	// This copy is thrown away, so waiting for the disk would only cost time.
+	db.SetMaxOpenConns(1)
+	_, _ = db.ExecContext(ctx, `PRAGMA synchronous=OFF`)
 	changed, err := k.scrub(ctx, db)
 	if err = cmp.Or(err, db.Close()); err != nil || !changed {
 		return copied, err
