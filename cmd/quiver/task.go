@@ -63,10 +63,10 @@ func (b *board) get(ctx context.Context, text string) (task tasks.Task, err erro
 	return task, err
 }
 
-// change makes the owner's change to the task whose id fn returns, and says what became of it.
-func (b *board) change(ctx context.Context, fn func(*tasks.Tx) (int64, error)) error {
+// change makes actor's change to the task whose id fn returns, and says what became of it.
+func (b *board) change(ctx context.Context, actor tasks.Actor, fn func(*tasks.Tx) (int64, error)) error {
 	var task tasks.Task
-	err := b.Write(ctx, tasks.Owner, func(tx *tasks.Tx) error {
+	err := b.Write(ctx, actor, func(tx *tasks.Tx) error {
 		id, err := fn(tx)
 		if err == nil {
 			task, err = tx.Brief(id)
@@ -128,7 +128,7 @@ func taskCommand(a *app) *cobra.Command {
 			return b.show(ctx, task, b.asJSON)
 		}),
 		onTask(a, "answer ID TEXT", "Answer an agent's question", 2, func(ctx context.Context, b *board, task tasks.Task, text string) error {
-			return b.change(ctx, func(tx *tasks.Tx) (int64, error) { return task.ID, tx.Answer(task.ID, text) })
+			return b.answer(ctx, task, text)
 		}),
 		onTask(a, "approve ID [NOTE]", "Sign off a task in review", 1, func(ctx context.Context, b *board, task tasks.Task, text string) error {
 			return b.judge(ctx, task, "Approve", func(tx *tasks.Tx) error { return tx.Approve(task, text) })
@@ -157,12 +157,21 @@ func (b *board) judge(ctx context.Context, task tasks.Task, verb string, verdict
 	return b.override(ctx, task, verb, verdict)
 }
 
+func (b *board) answer(ctx context.Context, task tasks.Task, text string) error {
+	if err := task.CheckAsking(); err != nil {
+		return err
+	} else if onTerminal() {
+		say("It asks: %s", visible(task.Question))
+	}
+	return b.override(ctx, task, "Answer", func(tx *tasks.Tx) error { return tx.Answer(task.ID, text) })
+}
+
 // override is for what an agent is refused, and so must not be able to do from its shell.
 func (b *board) override(ctx context.Context, task tasks.Task, verb string, fn func(*tasks.Tx) error) error {
 	if err := ownerAgrees(ctx, "%s task %d, %q?", verb, task.ID, task.Title); err != nil {
 		return err
 	}
-	return b.change(ctx, func(tx *tasks.Tx) (int64, error) { return task.ID, fn(tx) })
+	return b.change(ctx, tasks.Owner, func(tx *tasks.Tx) (int64, error) { return task.ID, fn(tx) })
 }
 
 // taskFlags are the fields that add and edit share.
@@ -205,7 +214,11 @@ func addTaskCommand(a *app) *cobra.Command {
 	return f.register(taskVerb(a, "add TITLE", "Add a task", takes(1, math.MaxInt), func(ctx context.Context, b *board, args []string) error {
 		fields := f.fields()
 		fields.Title = new(strings.Join(args, " "))
-		return b.change(ctx, func(tx *tasks.Tx) (int64, error) { return tx.Create(fields, f.dependsOn) })
+		actor := tasks.Script
+		if onTerminal() {
+			actor = tasks.Owner
+		}
+		return b.change(ctx, actor, func(tx *tasks.Tx) (int64, error) { return tx.Create(fields, f.dependsOn) })
 	}))
 }
 

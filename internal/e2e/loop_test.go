@@ -69,7 +69,7 @@ func TestRealAgentsWorkATaskThatTheOwnerSignsOff(t *testing.T) {
 				said <- string(output)
 			}()
 			quivertest.Eventually(t, "the agent asked", func() bool { return len(said) > 0 || strings.Contains(p.Run("task", "list"), "Which colour?") })
-			_, _, _ = p.Try("", "task", "answer", "1", "teal")
+			_, _ = quivertest.Typing(p.Command("task", "answer", "1", "teal"), "y\n")
 			quivertest.Contains(t, <-said, "Submitted.")
 			quivertest.Contains(t, p.Agree("task", "approve", "1"), "submitted: Painted it teal", "Task 1 is done.")
 		})
@@ -99,7 +99,7 @@ func TestChatHandsARealAgentItsTaskOnATerminal(t *testing.T) {
 		}
 	}
 	await("Which colour?")
-	p.Run("task", "answer", "1", "teal")
+	p.Agree("task", "answer", "1", "teal")
 	await("in review")
 	quivertest.Contains(t, p.Agree("task", "approve", "1"), "submitted: Painted it teal", "Task 1 is done.")
 }

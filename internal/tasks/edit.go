@@ -49,8 +49,8 @@ func (t *Tx) Update(id int64, token string, fields Fields) error {
 	if err != nil {
 		return err
 	}
-	if t.actor != Owner && r.Author == Owner && r.Acceptance != "" && fields.Acceptance != nil && *fields.Acceptance != r.Acceptance {
-		return fault.New(fault.Denied, "the owner wrote the acceptance criteria of task %d, so only they can change them: use task_ask or task_comment", id)
+	if t.actor != Owner && r.Author.binds() && r.Acceptance != "" && fields.Acceptance != nil && *fields.Acceptance != r.Acceptance {
+		return fault.New(fault.Denied, "the acceptance criteria of task %d are the owner's, so only they can change them: use task_ask or task_comment", id)
 	}
 	changes, err := t.apply(r, fields)
 	if err != nil || changes == nil {
@@ -160,7 +160,7 @@ func (t *Tx) unlink(id, needs int64) error {
 		return err
 	case len(links) == 0:
 		return fault.New(fault.NotFound, "task %d does not depend on %d", id, needs)
-	case t.actor != Owner && (links[0].Author == Owner || links[0].Started):
+	case t.actor != Owner && (links[0].Author.binds() || links[0].Started):
 		return fault.New(fault.Denied, "only the owner can drop this dependency, because they made it or task %d has been started or cancelled: they can run `quiver task edit %d --drop %[1]d`", needs, id)
 	}
 	if err := t.exec(`DELETE FROM dependencies WHERE task = ? AND needs = ?`, id, needs); err != nil {

@@ -17,16 +17,21 @@ func (t *Tx) asOwner(id int64) (row, error) {
 // Answer answers a task's open question, even if the agent that asked it has gone.
 func (t *Tx) Answer(id int64, answer string) error {
 	r, err := t.asOwner(id)
-	if err == nil && r.Question == "" {
-		err = fault.New(fault.Conflict, "task %d has no open question", id)
-	}
-	if err = cmp.Or(err, needText("answer", answer)); err != nil {
+	if err = cmp.Or(err, r.task().CheckAsking(), needText("answer", answer)); err != nil {
 		return err
 	}
 	if err := t.exec(`UPDATE tasks SET question = '', state = iif(state = ?, ?, state) WHERE id = ?`, Waiting, Claimed, id); err != nil {
 		return err
 	}
 	return cmp.Or(t.renew(id), t.record(id, "answered", answer))
+}
+
+// CheckAsking says that a task has nothing to answer, if it has not.
+func (task Task) CheckAsking() error {
+	if task.Question == "" {
+		return fault.New(fault.Conflict, "task %d has no open question", task.ID)
+	}
+	return nil
 }
 
 // CheckInReview says why a task cannot be given a verdict, if it cannot.

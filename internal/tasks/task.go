@@ -44,11 +44,17 @@ const (
 	maxDependencies = 500
 )
 
-// Actor is who does something: Owner, or what Agent returns.
+// Actor is who does something: Owner, Script, or what Agent returns.
 type Actor string
 
 // Owner is the person at the keyboard. No name that an agent gives itself can equal it.
 const Owner Actor = "owner"
+
+// Script adds a task from a shell without a terminal: it may be the owner's or an agent's.
+const Script Actor = "script"
+
+// binds reports whether agents must leave the criteria and dependencies that a wrote as they are.
+func (a Actor) binds() bool { return a == Owner || a == Script }
 
 // system ends claims that have lapsed.
 const system Actor = "quiver"

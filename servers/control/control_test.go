@@ -118,7 +118,9 @@ func TestTaskGoesRoundTheLoop(t *testing.T) {
 	contains(t, worker.change("task_ask", `%s,"question":"Which\u001b[2J page?"`, claim), `"state":"waiting"`)
 	answered := worker.waiting(`,"id":1`)
 	contains(t, o.Run("task", "list"), `asks: Which\x1b[2J page?`)
-	o.Run("task", "answer", "1", "The", "new", "one")
+	_, refusal, _ := o.Try("y\n", "task", "answer", "1", "My own")
+	contains(t, refusal, "on a terminal")
+	contains(t, o.Agree("task", "answer", "1", "The", "new", "one"), `It asks: Which\x1b[2J page?`)
 	contains(t, answered(), `"state":"claimed"`, `"by":"owner","kind":"answered","text":"The new one"`)
 	worker.change("task_attach", `%s,"kind":"commit","value":"abc123"`, claim)
 	worker.change("task_submit", `%s,"summary":"Done.\nowner approved"`, claim)
@@ -155,6 +157,17 @@ func TestNoAgentCanSignOff(t *testing.T) {
 	contains(t, a.change("task_link", `"id":2,"remove":[1]`), "ERROR", "quiver task edit 2 --drop 1")
 	contains(t, a.call("task_get", `"id":2`), `"blocked_by":[1]`, "!ready")
 	contains(t, o.Agree("task", "edit", "2", "--drop", "1"), "Task 2 is ready.")
+}
+
+func TestATaskFromAScriptBindsAgentsWithoutTheOwnersName(t *testing.T) {
+	o := newOwner(t)
+	a := o.agent()
+	o.Agree("task", "add", "Typed")
+	o.Run("task", "add", "Scripted", "--acceptance", "it works", "--depends-on", "1")
+	contains(t, a.call("task_get", `"id":1`), `"by":"owner"`)
+	contains(t, a.call("task_get", `"id":2`), `"by":"script"`, "!owner")
+	contains(t, a.change("task_update", `"id":2,"acceptance":"anything"`), "ERROR", "only they")
+	contains(t, a.change("task_link", `"id":2,"remove":[1]`), "ERROR")
 }
 
 func TestKeysMakeAChangeHappenOnce(t *testing.T) {
@@ -250,5 +263,5 @@ func TestWatchPrintsWhatHappens(t *testing.T) {
 	_, _ = lines.ReadString('\n')
 	o.Run("task", "add", "News")
 	line, _ := lines.ReadString('\n')
-	contains(t, line, "task 1  owner created: News")
+	contains(t, line, "task 1  script created: News")
 }
