@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os/exec"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -17,8 +18,8 @@ import (
 type agent struct {
 	name, program string
 	install       func(p *person, model string)
-	// connected returns the agent's own report of its servers, having checked that entry works.
-	connected func(p *person, entry string) string
+	// connected returns the agent's own report of its servers, having checked that entries work.
+	connected func(p *person, entries ...string) string
 	prompt    func(p *person, text string) *exec.Cmd
 }
 
@@ -83,18 +84,20 @@ base_url = "`+model+`/v1"
 	},
 }
 
-func listedAs(program, status string) func(*person, string) string {
-	return func(p *person, entry string) string {
-		report := expect(p.t, p.program(program, "mcp", "list"), entry)
-		if !regexp.MustCompile(entry + status).MatchString(report) {
-			p.t.Errorf("%s is not connected:\n%s", entry, report)
+func listedAs(program, status string) func(*person, ...string) string {
+	return func(p *person, entries ...string) string {
+		report := expect(p.t, p.program(program, "mcp", "list"), entries...)
+		for _, entry := range entries {
+			if !regexp.MustCompile(entry + status).MatchString(report) {
+				p.t.Errorf("%s is not connected:\n%s", entry, report)
+			}
 		}
 		return report
 	}
 }
 
 // codexStatus asks Codex's app server, because `codex mcp list` only parses the config.
-func codexStatus(p *person, entry string) string {
+func codexStatus(p *person, entries ...string) string {
 	cmd := p.program(codexProgram, "app-server")
 	w, err := quivertest.StartWire(cmd)
 	if err != nil {
@@ -116,8 +119,10 @@ func codexStatus(p *person, entry string) string {
 					names += server.Text("name") + "\n"
 				}
 			}
-			if !strings.Contains(names, entry+"\n") {
-				p.t.Errorf("%s has no tools: %s", entry, line)
+			for _, entry := range entries {
+				if !strings.Contains(names, entry+"\n") {
+					p.t.Errorf("%s has no tools: %s", entry, line)
+				}
 			}
 			return names
 		}
@@ -148,6 +153,37 @@ func TestRealAgentsReachFiveServersThroughOneEntry(t *testing.T) {
 				t.Errorf("a wrapped server kept its entry:\n%s", report)
 			}
 			expect(t, a.prompt(p, "Add the two numbers."), "The answer is 42")
+		})
+	}
+}
+
+func TestRealAgentsConnectToEveryEntryThatSetupWrites(t *testing.T) {
+	entries := []string{"quiver-control", "quiver-brain", "quiver-recall", "quiver-graph", "quiver-db-p1", "quiver-mcp-lazy", "keyed", "direct"}
+	for _, a := range agents {
+		t.Run(a.name, func(t *testing.T) {
+			p := newPerson(t)
+			a.install(p, scriptedModel(t, findAndAdd))
+			servers, err := quivertest.ReferenceServers(p.Dir)
+			if err != nil {
+				t.Fatal(err)
+			}
+			p.EveryServer(servers["everything"]...)
+			// A secret keeps an entry behind the proxy.
+			for _, add := range [][]string{{"keyed", "--secret", "KEY"}, {"direct"}} {
+				if _, stderr, err := p.Try("value", slices.Concat([]string{"mcp", "add", "--wrap=false"}, add, []string{"--"}, servers["memory"])...); err != nil {
+					t.Fatal(err, stderr)
+				}
+			}
+			p.Run("setup", "--yes")
+			report := a.connected(p, entries...)
+			for _, own := range regexp.MustCompile(`quiver-[a-z][a-z0-9-]*`).FindAllString(strings.ReplaceAll(report, p.Binary, ""), -1) {
+				if !slices.Contains(entries, own) {
+					t.Errorf("setup also wrote %s, which this test does not check", own)
+				}
+			}
+			if a.name == "claude" {
+				quivertest.Contains(t, report, "proxy-mcp keyed")
+			}
 		})
 	}
 }

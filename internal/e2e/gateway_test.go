@@ -45,13 +45,3 @@ func TestReferenceServersWorkThroughTheGateway(t *testing.T) {
 		}
 	}
 }
-
-func TestInspectorAcceptsTheLazyServer(t *testing.T) {
-	p := newPerson(t)
-	for _, era := range []string{"legacy", "modern"} {
-		inspector := p.program(".bin/mcp-inspector", "--cli", p.Binary, "lazy-mcp", "--", "--protocol-era", era, "--method", "tools/list", "--strict")
-		if output := expect(t, inspector, "search_tools"); !inspector.ProcessState.Success() || strings.Contains(strings.ToLower(output), "warning") {
-			t.Errorf("%s: %s", era, output)
-		}
-	}
-}

@@ -29,12 +29,18 @@ var builds sync.Map
 // Build compiles a program of this module, such as "./cmd/quiver", and returns
 // its path. It has the race detector if the caller has.
 func Build(program string) (string, error) {
-	once, _ := builds.LoadOrStore(program, sync.OnceValues(func() (string, error) {
-		flavour, race := "plain", "-race=false"
-		if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
-			flavour, race = "race", "-race"
-		}
-		path := filepath.Join(Root(), "bin", flavour, filepath.Base(program))
+	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		return build(program, "race", "-race")
+	}
+	return BuildPlain(program)
+}
+
+// BuildPlain is Build without the race detector, which multiplies a program's memory.
+func BuildPlain(program string) (string, error) { return build(program, "plain", "-race=false") }
+
+func build(program, flavour, race string) (string, error) {
+	path := filepath.Join(Root(), "bin", flavour, filepath.Base(program))
+	once, _ := builds.LoadOrStore(flavour+program, sync.OnceValues(func() (string, error) {
 		return path, exclusively(path+".lock", "go", "build", race, "-o", path, program)
 	}))
 	return once.(func() (string, error))()
