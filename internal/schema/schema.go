@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unsafe"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 	"github.com/santhosh-tekuri/jsonschema/v6/kind"
@@ -54,7 +55,8 @@ func (s *Schema) Check(arguments json.RawMessage) error { return Refusal(s.Probl
 
 // Problems returns what is wrong with arguments, each as "path: problem" where it has a path.
 func (s *Schema) Problems(arguments json.RawMessage) []string {
-	value, err := decode(gjson.ParseBytes(arguments), 0)
+	// ParseBytes would copy what may be 64 MiB.
+	value, err := decode(gjson.Parse(unsafe.String(unsafe.SliceData(arguments), len(arguments))), 0)
 	if err == nil {
 		err = s.compiled.Validate(value)
 	}

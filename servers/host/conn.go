@@ -11,6 +11,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"runtime"
 	"sync"
 
 	"github.com/mark3labs/mcp-go/mcp"
@@ -125,6 +126,8 @@ func (c *Conn) receive(ctx context.Context, frame []byte, back route) {
 	all := &batch{route: back, left: len(elements)}
 	for _, element := range elements {
 		c.receiveOne(ctx, element, all)
+		// Otherwise all of them would be under way at once, each with its memory.
+		runtime.Gosched()
 	}
 }
 
@@ -238,6 +241,7 @@ type batch struct {
 	route
 	mu        sync.Mutex
 	left      int
+	size      int
 	responses []json.RawMessage
 }
 
@@ -245,6 +249,9 @@ func (b *batch) finish(response rpc.Message) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if encoded := encode(response); encoded != nil {
+		if b.size += len(encoded); b.size > maxUnread && len(b.responses) > 0 {
+			encoded = rpc.Message{ID: response.ID, Error: rpc.Errorf(rpc.CodeInternal, "the request ran, but a batch's answers are limited to %d MiB", maxUnread>>20)}.JSON()
+		}
 		b.responses = append(b.responses, encoded)
 	}
 	if b.left--; b.left > 0 {

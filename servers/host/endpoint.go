@@ -3,8 +3,6 @@ package host
 import (
 	"context"
 	"errors"
-	"io"
-	"mime"
 	"net/http"
 	"sync"
 	"time"
@@ -75,6 +73,7 @@ type session struct {
 	users int
 	idle  *time.Timer
 
+	answers  unread
 	streamMu sync.Mutex
 	stream   *reply
 	backlog  [][]byte
@@ -152,6 +151,7 @@ func (e *Endpoint) endLocked(s *session) {
 }
 
 func (s *session) pushToStream(message []byte) error {
+	defer s.answers.remove(s.answers.add(message))
 	s.streamMu.Lock()
 	defer s.streamMu.Unlock()
 	if s.stream != nil && s.stream.send(message) == nil {
@@ -174,25 +174,4 @@ func (s *session) holdStream(r *http.Request, out *reply) {
 	s.backlog = nil
 	s.streamMu.Unlock()
 	out.wait(r.Context(), s.ctx.Done())
-}
-
-// readBody answers the request itself if it returns false.
-func readBody(w http.ResponseWriter, r *http.Request) ([]byte, bool) {
-	// A page cannot send this type without a preflight, which is never granted.
-	if kind, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); kind != "application/json" {
-		refuse(w, http.StatusUnsupportedMediaType, nil, rpc.Errorf(rpc.CodeInvalidRequest, "Content-Type must be application/json"))
-		return nil, false
-	}
-	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, rpc.MaxMessageBytes))
-	if past, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		refuse(w, http.StatusRequestEntityTooLarge, nil, rpc.Errorf(rpc.CodeInvalidRequest, "the message is past the limit of %d MiB", (past.Limit+1<<20-1)>>20))
-		return nil, false
-	}
-	if err == nil {
-		body, err = rpc.Clean(body)
-	}
-	if err != nil {
-		refuse(w, http.StatusBadRequest, nil, rpc.Errorf(rpc.CodeParse, "not JSON: %v", err))
-	}
-	return body, err == nil
 }

@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"os/signal"
 	"runtime"
+	"time"
 
 	"golang.org/x/sys/unix"
 	"golang.org/x/term"
@@ -22,12 +24,46 @@ func ServeStdio(ctx context.Context, handler Handler) error {
 	defer restoreIn()
 	out, restoreOut := polled(os.Stdout)
 	defer restoreOut()
-	return ServeStream(ctx, handler, in, out)
+	// A client that has gone takes stderr with it, and a line of log must not cut the tidying short.
+	signal.Notify(make(chan os.Signal, 1), unix.SIGPIPE)
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	if out != os.Stdout {
+		go func() {
+			if awaitUnread(out) {
+				time.AfterFunc(grace, cancel)
+			}
+		}()
+	}
+	return ServeStream(ctx, handler, streamOf(in), streamOf(out))
+}
+
+// awaitUnread waits until the other end of f has closed, which a call that says
+// nothing would never notice. It returns false at once where that cannot be seen.
+func awaitUnread(f *os.File) (closed bool) {
+	if raw, err := f.SyscallConn(); err == nil {
+		look := func(fd uintptr) {
+			events := []unix.PollFd{{Fd: int32(fd)}}
+			_, _ = unix.Poll(events, 0)
+			closed = events[0].Revents&(unix.POLLERR|unix.POLLHUP) != 0
+		}
+		_ = raw.Read(func(fd uintptr) bool { look(fd); return closed })
+		// The poller reports a full pipe's end as a failure of its own.
+		_ = raw.Control(look)
+	}
+	return closed
+}
+
+func streamOf(f *os.File) io.ReadWriter {
+	if f == os.Stdin || f == os.Stdout {
+		return f
+	}
+	return rpc.Pipe(f)
 }
 
 // polled puts a pipe or socket on the runtime's poller. A blocking read would
 // hold a thread, and each message would then wait for another one to wake.
-func polled(f *os.File) (stream io.ReadWriter, restore func()) {
+func polled(f *os.File) (_ *os.File, restore func()) {
 	info, err := f.Stat()
 	if err != nil || info.Mode()&(os.ModeNamedPipe|os.ModeSocket) == 0 {
 		return f, func() {}
@@ -37,7 +73,7 @@ func polled(f *os.File) (stream io.ReadWriter, restore func()) {
 		return f, func() {}
 	}
 	polled := os.NewFile(uintptr(fd), f.Name())
-	return rpc.Pipe(polled), func() {
+	return polled, func() {
 		_ = unix.SetNonblock(fd, false)
 		runtime.KeepAlive(polled)
 	}

@@ -30,8 +30,9 @@ func (e *Endpoint) ServeSSE(w http.ResponseWriter, r *http.Request) {
 			return
 		}
 		defer e.release(s)
-		if body, ok := readBody(w, r); ok {
-			s.receive(context.WithoutCancel(r.Context()), body, stream(s.push))
+		s.answers.awaitReader(r.Context())
+		if body, place, ok := readBody(w, r); ok {
+			s.receive(context.WithoutCancel(r.Context()), body, leaving{stream(s.push), place})
 			w.WriteHeader(http.StatusAccepted)
 		}
 	default:

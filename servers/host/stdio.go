@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"runtime"
 	"sync"
 	"time"
 
@@ -21,8 +22,10 @@ func ServeStream(ctx context.Context, handler Handler, in io.Reader, out io.Writ
 	var (
 		conn    *Conn
 		writing sync.Mutex
+		answers unread
 	)
 	write := stream(func(message []byte) error {
+		defer answers.remove(answers.add(message))
 		writing.Lock()
 		defer writing.Unlock()
 		_, err := out.Write(append(message, '\n'))
@@ -41,7 +44,7 @@ func ServeStream(ctx context.Context, handler Handler, in io.Reader, out io.Writ
 
 	ended := make(chan error, 1)
 	go func() {
-		err := readFrames(conn, in, write)
+		err := readFrames(conn, in, write, &answers)
 		close(conn.resident)
 		conn.hangUp()
 		conn.asked.Fail(errors.New("the client has hung up"))
@@ -69,8 +72,14 @@ func ServeStream(ctx context.Context, handler Handler, in io.Reader, out io.Writ
 	return err
 }
 
-func readFrames(conn *Conn, in io.Reader, back stream) error {
+func readFrames(conn *Conn, in io.Reader, back stream, answers *unread) error {
+	room := newRoom()
 	for reader := bufio.NewReaderSize(in, 64<<10); ; {
+		if reader.Buffered() > 0 {
+			// In a flood, the answers so far are made first, so that they count as unread.
+			runtime.Gosched()
+		}
+		answers.awaitReader(conn.ctx)
 		line, err := rpc.ReadLine(reader, rpc.MaxMessageBytes)
 		switch {
 		case errors.Is(err, rpc.ErrTooLarge):
@@ -80,8 +89,20 @@ func readFrames(conn *Conn, in io.Reader, back stream) error {
 			return nil
 		case err != nil:
 			return err
-		case len(bytes.TrimSpace(line)) > 0:
+		case len(bytes.TrimSpace(line)) == 0:
+		case len(line) <= smallMessage:
 			conn.receive(context.Background(), line, back)
+		default:
+			place := &place{room: room}
+			refusal := place.takeBytes(conn.ctx, int64(len(line)))
+			if refusal == nil {
+				refusal = place.takeValues(conn.ctx, line)
+			}
+			if refusal != nil {
+				leaving{back, place}.finish(rpc.Message{ID: idOf(line), Error: refusal})
+			} else {
+				conn.receive(context.Background(), line, leaving{back, place})
+			}
 		}
 	}
 }

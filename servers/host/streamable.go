@@ -36,7 +36,7 @@ func (e *Endpoint) ServeStreamable(w http.ResponseWriter, r *http.Request) {
 }
 
 func (e *Endpoint) post(w http.ResponseWriter, r *http.Request) {
-	body, ok := readBody(w, r)
+	body, place, ok := readBody(w, r)
 	if !ok {
 		return
 	}
@@ -64,13 +64,13 @@ func (e *Endpoint) post(w http.ResponseWriter, r *http.Request) {
 	}
 	if refusal != nil {
 		refuse(w, http.StatusBadRequest, message.ID, refusal)
+	} else if s := e.acquire(w, r, key, create); s != nil {
+		defer e.release(s)
+		s.receive(ctx, body, leaving{out, place})
+		out.wait(r.Context(), nil)
 		return
 	}
-	if s := e.acquire(w, r, key, create); s != nil {
-		defer e.release(s)
-		s.receive(ctx, body, out)
-		out.wait(r.Context(), nil)
-	}
+	place.leave()
 }
 
 // checkHeaders holds a modern request's headers to its body, since proxies route by them.

@@ -93,6 +93,7 @@ func (s *Server) Handle(ctx context.Context, request *host.Request) (json.RawMes
 	if request.ID == nil {
 		return nil, nil
 	}
+	raw := request.Raw
 	if request.Method == "tools/call" {
 		name := request.Params.Text("name")
 		i := slices.IndexFunc(s.Tools, func(t Tool) bool { return t.Name == name })
@@ -102,9 +103,11 @@ func (s *Server) Handle(ctx context.Context, request *host.Request) (json.RawMes
 		if s.Tools[i].relay != nil {
 			return s.Tools[i].callRelay(ctx, request)
 		}
+		// mcp-go would make several copies of the arguments, which callText does not read.
+		raw = rpc.Message{ID: request.ID, Method: request.Method, Params: request.Params.Without("arguments").JSON()}.JSON()
 	}
 	s.once.Do(s.build)
-	switch response := s.mcp.HandleMessage(WithRequest(ctx, request), request.Raw).(type) {
+	switch response := s.mcp.HandleMessage(WithRequest(ctx, request), raw).(type) {
 	case mcp.JSONRPCResponse:
 		return s.completeGreeting(ctx, request.Method, rpc.Encode(response.Result)), nil
 	case mcp.JSONRPCError:
