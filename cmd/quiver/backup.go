@@ -15,6 +15,7 @@ import (
 
 	"github.com/quiver/quiver/internal/backup"
 	"github.com/quiver/quiver/internal/display"
+	"github.com/quiver/quiver/internal/fault"
 	"github.com/quiver/quiver/internal/home"
 	"github.com/quiver/quiver/internal/project"
 	"github.com/quiver/quiver/internal/registry"
@@ -106,7 +107,7 @@ func (a *app) restoreFrom(ctx context.Context, file string, options backup.Optio
 	if errors.Is(err, errDeclined) || errors.Is(err, backup.ErrUnfinished) {
 		return err
 	} else if err != nil {
-		return fmt.Errorf("%s was not restored, and nothing was changed: %s", file, visible(err.Error()))
+		return fmt.Errorf("%s was not restored, and nothing was changed: %s", file, visible(fault.Text(err)))
 	}
 	say("Restored the backup of %s, with %s and %s.", restored.Created.Local().Format(time.DateTime), count(len(restored.Projects), "project"), count(len(restored.Servers)+len(restored.Profiles), "server"))
 	if restored.SetAside != "" {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/quiver/quiver/internal/fault"
 	"github.com/quiver/quiver/servers/toolkit"
 )
 
@@ -35,7 +36,7 @@ func run() int {
 		return int(code)
 	}
 	if err != nil {
-		fmt.Fprintln(os.Stderr, "quiver:", err)
+		fmt.Fprintln(os.Stderr, "quiver:", fault.Text(err))
 		return 1
 	}
 	return 0

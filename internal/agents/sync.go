@@ -7,6 +7,7 @@ import (
 	"os"
 	"slices"
 
+	"github.com/quiver/quiver/internal/fault"
 	"github.com/quiver/quiver/internal/home"
 	"github.com/quiver/quiver/internal/policy"
 	"github.com/quiver/quiver/internal/registry"
@@ -186,7 +187,7 @@ func (m *Manager) Sync(ctx context.Context, options SyncOptions) ([]Report, erro
 			}
 		}
 		if err != nil {
-			reports[i] = Report{File: short(d.path()), Problem: err.Error()}
+			reports[i] = Report{File: short(d.path()), Problem: fault.Text(err)}
 		}
 		reports[i].Agent, reports[i].Title = d.name, d.title
 	}

@@ -78,7 +78,7 @@ func (m *Manager) Uninstall(ctx context.Context, options UninstallOptions) ([]Ha
 			err = errors.New("its config keeps changing: close the agent, and run this again")
 		}
 		if err != nil {
-			results[i] = Handback{Report: Report{File: short(d.path()), Problem: err.Error()}}
+			results[i] = Handback{Report: Report{File: short(d.path()), Problem: fault.Text(err)}}
 		}
 		results[i].Agent, results[i].Title = d.name, d.title
 	}

@@ -49,10 +49,13 @@ func CodeOf(err error) Code {
 }
 
 // Message is what an agent may read of err. Of an unexpected error, that is
-// only the fixed text of the operating system or SQLite, such as a full disk.
+// only the fixed text of the operating system or SQLite, or which disk is full.
 func Message(err error) string {
 	if e, ok := errors.AsType[*Error](err); ok {
-		return e.Error()
+		return Text(e)
+	}
+	if IsDiskFull(err) {
+		return fullDisk(err)
 	}
 	if errno, ok := errors.AsType[syscall.Errno](err); ok {
 		return "the system refused: " + errno.Error()

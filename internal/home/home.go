@@ -12,6 +12,8 @@ import (
 
 	"github.com/gofrs/flock"
 	"github.com/google/renameio/v2"
+
+	"github.com/quiver/quiver/internal/fault"
 )
 
 // The variables that hold Quiver's own credentials.
@@ -40,6 +42,7 @@ func Open(dir string) (*Home, error) {
 	if err != nil {
 		return nil, err
 	}
+	fault.StoresAreIn(dir)
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, fmt.Errorf("create Quiver's folder: %w", err)
 	}

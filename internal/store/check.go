@@ -17,12 +17,9 @@ import (
 // Check reads all of an existing store, and neither migrates nor changes it. A
 // damaged store is a fault.Invalid, and one that is too new a fault.Conflict.
 func Check(ctx context.Context, path string, migrations fs.FS) error {
-	pool, err := connect(path, "&_query_only=on")
-	if err != nil {
-		return err
-	}
+	pool := connect(path, "&_query_only=on")
 	defer pool.Close()
-	err = check(ctx, pool, migrations)
+	err := check(ctx, pool, migrations)
 	if e, ok := errors.AsType[sqlite3.Error](err); ok && (e.Code == sqlite3.ErrCorrupt || e.Code == sqlite3.ErrNotADB) {
 		return fault.New(fault.Invalid, "it is damaged: %w", err)
 	}

@@ -6,14 +6,13 @@ package store
 
 import (
 	"context"
+	"database/sql"
 	"errors"
 	"fmt"
 	"io/fs"
-	"net/url"
 	"os"
 
 	"github.com/jmoiron/sqlx"
-	_ "github.com/mattn/go-sqlite3" // the driver
 
 	"github.com/quiver/quiver/internal/fault"
 	"github.com/quiver/quiver/internal/home"
@@ -37,26 +36,22 @@ func Open(ctx context.Context, path string, migrations fs.FS) (*DB, error) {
 	if err != nil {
 		return nil, err
 	}
-	pool, err := connect(path, "")
-	if err != nil {
-		return nil, err
-	}
-	db := &DB{pool}
+	db := &DB{connect(path, "")}
 	if version, err := db.version(ctx); err == nil && version == len(steps) {
 		return db, nil
 	}
 	if err := db.migrate(ctx, path, migrations); err != nil {
 		_ = db.Close()
 		if fault.CodeOf(err) == fault.Internal {
-			err = fault.New(fault.Unavailable, "cannot open %s: %w", path, err)
+			err = fault.New(fault.Unavailable, "cannot open %s: %w", path, whyNotOpened(path, err))
 		}
 		return nil, err
 	}
 	return db, nil
 }
 
-func connect(path, moreSettings string) (*sqlx.DB, error) {
-	return sqlx.Open("sqlite3", (&url.URL{Scheme: "file", Path: path, RawQuery: settings + moreSettings}).String())
+func connect(path, moreSettings string) *sqlx.DB {
+	return sqlx.NewDb(sql.OpenDB(connector{path, settings + moreSettings}), "sqlite3")
 }
 
 func (db *DB) version(ctx context.Context) (version int, err error) {

@@ -44,7 +44,11 @@ func NewHolder(h *home.Home) (*Holder, error) {
 	if err = unix.Flock(int(file.Fd()), unix.LOCK_EX); err == nil {
 		err = os.Rename(file.Name(), holderPath(h, id))
 	}
-	return &Holder{ID: id, file: file}, err
+	if err != nil {
+		_, _ = file.Close(), os.Remove(file.Name())
+		return nil, err
+	}
+	return &Holder{ID: id, file: file}, nil
 }
 
 // Close ends the holder's claims.

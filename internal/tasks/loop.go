@@ -81,9 +81,9 @@ type Tx struct {
 	now   time.Time
 }
 
-// Read runs fn on one consistent state, in which no claim has lapsed.
+// Read runs fn on one consistent state, in which no claim has lapsed unless a full disk keeps that from being recorded.
 func (l *Loop) Read(ctx context.Context, fn func(*Tx) error) error {
-	if err := l.endLapsedClaims(ctx); err != nil {
+	if err := l.endLapsedClaims(ctx); err != nil && !fault.IsDiskFull(err) {
 		return err
 	}
 	return l.db.Read(ctx, func(db sqlx.ExtContext) error { return fn(&Tx{ctx: ctx, db: db, now: l.Now()}) })
@@ -185,7 +185,11 @@ func (l *Loop) Wait(ctx context.Context, timeout time.Duration, arrived func(*Tx
 		l.watch(holders)
 		var lapse <-chan time.Time
 		if expires > 0 {
-			lapse = time.After(time.UnixMilli(expires).Sub(l.Now()))
+			left := time.UnixMilli(expires).Sub(l.Now())
+			if left < -time.Second {
+				left = time.Second // a full disk keeps the claim from ending
+			}
+			lapse = time.After(left)
 		}
 		select {
 		case <-changed:

@@ -55,15 +55,16 @@ type server struct {
 	home    *home.Home
 	options Options
 	runtime *client
-	holder  func() (*tasks.Holder, error)
 	// callers has a call for each connection, with what does not change between its calls.
 	callers sync.Map
+
+	mu   sync.Mutex
+	held *tasks.Holder
 }
 
 // New returns the server that an agent talks to.
 func New(h *home.Home, options Options) *toolkit.Server {
 	s := &server{home: h, options: options, runtime: &client{home: h}}
-	s.holder = sync.OnceValues(func() (*tasks.Holder, error) { return tasks.NewHolder(h) })
 	return &toolkit.Server{
 		Name: "quiver-control", Instructions: toolkit.Fixed(instructions), Tools: tools(),
 		Methods: map[string]toolkit.Method{"tools/call": s.relay}, Close: s.runtime.close,
@@ -100,6 +101,16 @@ func (s *server) forward(ctx context.Context, request *host.Request) (json.RawMe
 		c.Elapsed = time.Since(began)
 	}
 	return nil, fault.New(fault.Unavailable, "the task runtime keeps stopping (see %s): repeat the call with the same idempotency_key", logPath(s.home))
+}
+
+// holder remembers no failure: a full disk may have room by the next claim.
+func (s *server) holder() (_ *tasks.Holder, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.held == nil {
+		s.held, err = tasks.NewHolder(s.home)
+	}
+	return s.held, err
 }
 
 func (s *server) callerOf(ctx context.Context, request *host.Request) (call, error) {

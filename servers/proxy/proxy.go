@@ -75,7 +75,7 @@ func (s *Server) Handle(ctx context.Context, request *host.Request) (json.RawMes
 	}
 	result, err := session.Request(ctx, request, request.Method, request.Params)
 	if code := fault.CodeOf(err); request.Method == "tools/call" && err != nil && code != fault.Internal && code != fault.NotFound {
-		return toolkit.ErrorResult(err.Error()), nil
+		return toolkit.ErrorResult(fault.Text(err)), nil
 	}
 	return result, err
 }
