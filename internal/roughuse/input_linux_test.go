@@ -1,0 +1,162 @@
+package roughuse
+
+import (
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/quiver/quiver/internal/quivertest"
+	"github.com/quiver/quiver/internal/rpc"
+)
+
+func TestBadInputGetsAClearErrorFromEveryServerOnEveryTransport(t *testing.T) {
+	t.Parallel()
+	u, servers := furnished(t)
+	// The records that a wrong update is tried on have the name that rightFor gives.
+	for kind, more := range map[string]string{"topic": "", "folder": "", "agent": `,"instructions":"x","mode":"chatter"`, "prompt": `,"template":"x"`, "document": `,"content":"x"`} {
+		u.Run("call", "workspace", "create_"+kind, `{"name":"up_echo"`+more+`}`)
+	}
+	tooLarge := strings.Repeat("x", rpc.MaxMessageBytes+1)
+	// The stalled requests wait together, while the rest is tried.
+	var stalled sync.WaitGroup
+	defer stalled.Wait()
+	for _, s := range servers {
+		for _, transport := range quivertest.Transports() {
+			c, where := connect(t, u.Command(s.Args...), transport), s.Name+" on "+transport
+			if transport != "stdio" {
+				stalled.Go(func() { c.stall(where, false) })
+				stalled.Go(func() { c.stall(where, true) })
+			}
+			for _, bad := range append(malformed(s), [2]string{tooLarge, "limit of 64 MiB"}) {
+				if got := c.ask(bad[0]); !strings.Contains(got, bad[1]) || !isClearRefusal(got) {
+					t.Errorf("%s: %.100s gave %.300s", where, bad[0], got)
+				}
+			}
+			// An upstream's arguments are its own to judge.
+			if s.Name != "proxy" {
+				c.sendWrongTypes(where)
+			}
+			c.stillServes(s)
+		}
+	}
+}
+
+func isClearRefusal(answer string) bool {
+	return (strings.Contains(answer, `"error":{`) || strings.Contains(answer, `"isError":true`)) &&
+		!strings.Contains(answer, "internal error") && !strings.Contains(answer, "Go struct") && len(answer) < 8<<10
+}
+
+func nested(depth int) string { return strings.Repeat("[", depth) + strings.Repeat("]", depth) }
+
+// malformed gives frames, each with a part of the error that it must get.
+func malformed(s quivertest.Server) [][2]string {
+	frames := [][2]string{
+		{`{"jsonrpc":"2.0","id":1,"method":`, "not JSON"},
+		{"\xff\xfe{\x00}\x00", "not JSON"},
+		{"Content-Length: 2", "not JSON"},
+		{`{}{}`, "not JSON"},
+		{`[]`, "-32600"},
+		{`null`, "-32600"},
+		{`[7]`, "-32600"},
+		{`{"jsonrpc":"1.0","id":1,"method":"ping"}`, `"id":1,`},
+		{`{"jsonrpc":"2.0","id":[1],"method":"ping"}`, "id must be"},
+		{`{"jsonrpc":"2.0","id":1,"method":7}`, "needs a method"},
+		{`{"jsonrpc":"2.0","id":1,"method":"no/such"}`, "-32601"},
+		{`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":[]}`, "params must be"},
+		{`{"jsonrpc":"2.0","id":1,"method":"tools/call"}`, "tool"},
+		{`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":{}}}`, "tool"},
+		{call(1, s.Tool, `{"x":`+nested(10_000)+`}`), "max depth"},
+		{call(1, s.Tool, `{"x":[`+strings.Repeat("0,", 500_000)+`0]}`), `"id":1,"error":{"code":-32600,"message":"a message holds more than the limit of 500000 values`},
+		{"[" + strings.Repeat("0,", 10_000) + "0]", "at most 10000 messages"},
+	}
+	if !s.Upstream {
+		frames = append(frames,
+			[2]string{call(1, s.Tool, `"text"`), "must be a JSON object"},
+			[2]string{call(1, s.Tool, `{"x":`+nested(9_990)+`}`), "nested deeper"},
+			[2]string{call(1, strings.Repeat("x", 100_000), `{}`), "no tool is named"})
+	}
+	return frames
+}
+
+// wrongFor gives values that a schema must refuse.
+func wrongFor(schema rpc.Object) []string {
+	switch schema.Text("type") {
+	case "string":
+		return []string{`7`, `["x"]`}
+	case "integer":
+		return []string{`"x"`, `1.5`}
+	case "array":
+		// A list whose items are of any type is shown as one of strings.
+		if wrong := wrongFor(schema.Object("items")); schema.Object("items").Text("type") != "string" {
+			return []string{`true`, "[" + wrong[0] + "]"}
+		}
+		return []string{`true`, `{}`}
+	}
+	return []string{`"x"`, `[7]`}
+}
+
+func rightFor(schema rpc.Object) string {
+	if values := rpc.Elements(schema.Get("enum")); values != nil {
+		return string(values[0])
+	}
+	return map[string]string{"string": `"up_echo"`, "integer": "1", "number": "1", "boolean": "true", "array": "[]", "object": "{}"}[schema.Text("type")]
+}
+
+// sendWrongTypes gives each argument of each tool wrong values, beside right ones for those that are required.
+func (c *client) sendWrongTypes(where string) {
+	tools := rpc.Elements(rpc.Split([]byte(c.ask(`{"jsonrpc":"2.0","id":1,"method":"tools/list"}`))).Object("result").Get("tools"))
+	var frames, names []string
+	for _, tool := range tools {
+		schema, required := rpc.Split(tool).Object("inputSchema"), rpc.Object{}
+		for _, name := range rpc.Elements(schema.Get("required")) {
+			required = required.With(rpc.Text(name), []byte(rightFor(schema.Object("properties").Object(rpc.Text(name)))))
+		}
+		for _, property := range schema.Object("properties") {
+			for _, wrong := range wrongFor(rpc.Split(property.Value)) {
+				frames = append(frames, call(len(frames), rpc.Split(tool).Text("name"), string(required.With(property.Key, []byte(wrong)).JSON())))
+				names = append(names, property.Key)
+			}
+		}
+	}
+	answers := rpc.Elements([]byte(c.ask("[" + strings.Join(frames, ",") + "]")))
+	if len(answers) != len(frames) || len(frames) < len(tools) || len(tools) == 0 {
+		c.t.Fatalf("%s: %d answers to %d calls of %d tools", where, len(answers), len(frames), len(tools))
+	}
+	for _, answer := range answers {
+		var id int
+		_, _ = fmt.Sscan(string(rpc.Split(answer).Get("id")), &id)
+		got := string(answer)
+		// The workspace looks for a record before it reads the changes to it.
+		noRecord := strings.Contains(got, "this workspace has no") && !strings.Contains(got, "has no agent") && !strings.Contains(got, "has no document")
+		if !isClearRefusal(got) || !noRecord && (!strings.Contains(got, "bad arguments") || !strings.Contains(got, names[id])) {
+			c.t.Errorf("%s: %s gave %.300s", where, frames[id], got)
+		}
+	}
+}
+
+// stall sends the start of a body, and then nothing or a byte a second.
+func (c *client) stall(where string, trickle bool) {
+	target, _ := url.Parse(c.url)
+	conn, err := net.Dial("tcp", target.Host)
+	if err != nil {
+		c.t.Error(err)
+		return
+	}
+	defer conn.Close()
+	_ = conn.SetDeadline(time.Now().Add(patience))
+	fmt.Fprintf(conn, "POST %s HTTP/1.1\r\nHost: %s\r\nContent-Type: application/json\r\nContent-Length: 2000000\r\n\r\n{", target.RequestURI(), target.Host)
+	go func() {
+		for err := error(nil); trickle && err == nil; time.Sleep(time.Second) {
+			_, err = io.WriteString(conn, " ")
+		}
+	}()
+	if answer, _ := io.ReadAll(conn); !strings.Contains(string(answer), fmt.Sprint(http.StatusRequestTimeout)) || !strings.Contains(string(answer), "too slowly") {
+		c.t.Errorf("%s: a stalled body gave %q", where, answer)
+	}
+}

@@ -1,0 +1,157 @@
+package roughuse
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/quiver/quiver/internal/quivertest"
+	"github.com/quiver/quiver/internal/rpc"
+)
+
+// eachServer gives every server one of the transports, which share the code that
+// holds a message. With ALL=1 it gives each of them all three.
+func eachServer(t *testing.T, test func(t *testing.T, c *client, s quivertest.Server)) {
+	t.Parallel()
+	u := plainUser(t)
+	servers := u.EveryServer(fixture(t))
+	for i, s := range servers {
+		for j, transport := range quivertest.Transports() {
+			if i%3 == j || os.Getenv("ALL") == "1" {
+				t.Run(s.Name+"/"+transport, func(t *testing.T) {
+					c := connect(t, u.Command(s.Args...), transport)
+					test(t, c, s)
+					c.stillServes(s)
+				})
+			}
+		}
+	}
+}
+
+func (c *client) staysUnder(mib int) {
+	c.t.Helper()
+	if peak := c.peakMiB(); peak > mib {
+		c.t.Errorf("its peak was %d MiB, above %d", peak, mib)
+	} else {
+		c.t.Logf("peak: %d MiB", peak)
+	}
+}
+
+func TestAMessageAtTheLimitTakesBoundedMemory(t *testing.T) {
+	words := strings.Repeat("ebb and flow ", (rpc.MaxMessageBytes-1024)/len("ebb and flow "))
+	eachServer(t, func(t *testing.T, c *client, s quivertest.Server) {
+		tool, arguments := s.Tool, map[string]string{
+			"lazy": `{"name":"up_pid","arguments":{"x":"%s"}}`, "proxy": `{"x":"%s"}`, "control": `{"title":"%s","idempotency_key":"k"}`,
+			"brain": `{"query":"%s"}`, "recall": `{"query":"%s"}`, "graph": `{"action":"search","query":"%s"}`,
+			"database": `{"sql":"SELECT %s"}`, "workspace": `{"name":"long","content":"%s"}`,
+		}[s.Name]
+		if other := map[string]string{"proxy": "pid", "control": "task_create", "workspace": "create_document"}[s.Name]; other != "" {
+			tool = other
+		}
+		if got := c.ask(call(1, tool, fmt.Sprintf(arguments, words))); strings.Contains(got, "internal error") || strings.Contains(got, "limit of 64") || len(got) > 8<<10 {
+			t.Errorf("%d bytes: %.300s", len(got), got)
+		}
+		c.staysUnder(450)
+	})
+}
+
+func TestManyHugeMessagesAtOnceTakeTheirTurns(t *testing.T) {
+	t.Parallel()
+	u := plainUser(t)
+	u.EveryServer(fixture(t))
+	for _, transport := range quivertest.Transports() {
+		for _, huge := range []struct {
+			name, arguments, refusal string
+			atOnce                   int
+		}{
+			{"bytes", `{"paths":"` + strings.Repeat("x", rpc.MaxMessageBytes-1024) + `"}`, "paths: got string", 6},
+			{"values", `{"paths":[` + strings.Repeat("0,", 499_000) + `0]}`, "got number", 4},
+		} {
+			t.Run(transport+"/"+huge.name, func(t *testing.T) {
+				c := connect(t, u.Command("brain-mcp"), transport)
+				for id := range huge.atOnce {
+					c.send(call(id, "decision_list_applicable", huge.arguments))
+				}
+				for range huge.atOnce {
+					if got := c.next(); !strings.Contains(got, huge.refusal) && !strings.Contains(got, "again later") {
+						t.Errorf("%.300s", got)
+					}
+				}
+				c.staysUnder(500)
+			})
+		}
+	}
+}
+
+func TestAFloodThatNobodyReadsTakesBoundedMemory(t *testing.T) {
+	eachServer(t, func(t *testing.T, c *client, s quivertest.Server) {
+		c.stillServes(s)
+		var frames []string
+		for id := 1; id < 6000; id += 2 {
+			frames = append(frames, call(id, s.Tool, s.Arguments), fmt.Sprintf(`{"jsonrpc":"2.0","id":%d,"method":"tools/list"}`, id+1))
+		}
+		if c.in != nil {
+			go io.WriteString(c.in, strings.Join(frames, "\n")+"\n") //nolint:errcheck // the answers go missing
+		} else {
+			frames = frames[:600]
+			for _, frame := range frames {
+				c.send(frame)
+			}
+		}
+		c.awaitRest()
+		for range frames {
+			if got := c.next(); !strings.Contains(got, `"result"`) || strings.Contains(got, `"isError":true`) {
+				t.Fatalf("%.300s", got)
+			}
+		}
+		c.staysUnder(200)
+	})
+}
+
+func TestSmallRequestsForLargeAnswersTakeBoundedMemory(t *testing.T) {
+	t.Parallel()
+	u := plainUser(t)
+	list := func(id int) string { return fmt.Sprintf(`{"jsonrpc":"2.0","id":%d,"method":"tools/list"}`, id) }
+	t.Run("in a batch", func(t *testing.T) {
+		c := connect(t, u.Command("workspace-mcp"), "stdio")
+		var frames []string
+		for id := 1; id < 10_000; id += 2 {
+			frames = append(frames, list(id), call(id+1, "list_topics", "{}"))
+		}
+		got := c.ask("[" + strings.Join(frames, ",") + "]")
+		if answers := len(rpc.Elements([]byte(got))); answers != len(frames) || !strings.Contains(got, "limited to 32 MiB") {
+			t.Errorf("%d answers: %.300s", answers, got)
+		}
+		c.staysUnder(300)
+	})
+	t.Run("on a stream that nobody reads", func(t *testing.T) {
+		c, accepted := connect(t, u.Command("workspace-mcp"), "sse"), 0
+		for impatient := (&http.Client{Timeout: 2 * time.Second}); accepted < 10_000; accepted++ {
+			response, err := impatient.Do(c.request(strings.NewReader(list(accepted + 1))))
+			if err != nil {
+				break
+			}
+			_ = response.Body.Close()
+		}
+		for range accepted {
+			contains(t, c.next()[:100], `"result"`)
+		}
+		c.staysUnder(200)
+	})
+}
+
+// awaitRest waits until the server has stopped using the processor.
+func (c *client) awaitRest() {
+	var before string
+	quivertest.Eventually(c.t, "the server came to rest", func() bool {
+		time.Sleep(300 * time.Millisecond)
+		stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", c.cmd.Process.Pid))
+		last := before
+		before = strings.Join(strings.Fields(string(stat))[13:15], " ")
+		return before == last
+	})
+}
