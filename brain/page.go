@@ -55,6 +55,8 @@ type Page struct {
 	File     string `json:"file"`
 	Revision string `json:"revision"`
 	Text     string `json:"text"`
+	// Problem says why Text has U+FFFD in place of a byte. Such a page cannot be changed.
+	Problem string `json:"problem,omitempty"`
 }
 
 // isPage reports whether a file is one. Editors keep locks and backups under hidden names.

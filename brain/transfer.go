@@ -55,9 +55,9 @@ func readNotes(from string, visit func(name, text string, result *Imported) erro
 			result.Problem = fmt.Sprintf("it is not a plain file of up to %d MiB", MaxPageBytes>>20)
 			return nil //nolint:nilerr // reported as the file's problem
 		}
-		data, err := os.ReadFile(file)
+		text, err := readText(file)
 		if err == nil {
-			err = visit(name, string(worktree.Decode(data)), result)
+			err = visit(name, text, result)
 		}
 		if code := fault.CodeOf(err); code == fault.Invalid || code == fault.Conflict || errors.Is(err, fs.ErrPermission) {
 			result.Problem, err = err.Error(), nil
@@ -68,6 +68,14 @@ func readNotes(from string, visit func(name, text string, result *Imported) erro
 		err = fault.New(fault.NotFound, "%s has no Markdown files", from)
 	}
 	return results, err
+}
+
+func readText(file string) (string, error) {
+	data, err := os.ReadFile(file)
+	if err != nil {
+		return "", err
+	}
+	return worktree.WholeText(data)
 }
 
 // Import copies a folder of notes into the wiki, under a prefix of slugs that
@@ -226,7 +234,7 @@ func (l *Ledger) Export(ctx context.Context, dir string, overwrite bool) (files 
 	slices.Reverse(all)
 	for _, d := range all {
 		file := filepath.Join(dir, d.FileName())
-		if was, err := os.ReadFile(file); err == nil && !overwrite && string(worktree.Decode(was)) != d.MADR() {
+		if was, err := os.ReadFile(file); err == nil && !overwrite && string(worktree.Text(was)) != d.MADR() {
 			return nil, fault.New(fault.Conflict, "%s has other text, and nothing was written: pass --force to replace such files", file)
 		}
 		files = append(files, file)

@@ -23,7 +23,7 @@ import (
 )
 
 // indexFormat changes with what is indexed of a page, or remembered of it.
-const indexFormat = 1
+const indexFormat = 2
 
 // wiki is one folder of pages.
 type wiki struct {
@@ -163,9 +163,30 @@ func (w *wiki) load(root *os.Root, file string) (page Page, raw []byte, err erro
 	if raw, err = io.ReadAll(f); err != nil {
 		return page, nil, err
 	}
-	page.Text, page.Updated = string(worktree.Decode(raw)), Time{info.ModTime().UTC().Truncate(time.Second)}
+	page.Text, page.Updated = string(worktree.Text(raw)), Time{info.ModTime().UTC().Truncate(time.Second)}
+	if _, err := worktree.WholeText(raw); err != nil {
+		page.Problem = fmt.Sprintf("in %s, %v", page.File, err)
+	}
 	page.Revision = revisionOf(page.Text)
 	return page, raw, nil
+}
+
+// pageFile is a page where it is, or would be. Its root must be closed.
+type pageFile struct {
+	root *os.Root
+	file string
+	page Page
+	raw  []byte
+}
+
+func (w *wiki) open(ctx context.Context, name string) (found pageFile, err error) {
+	if found.root, found.file, err = w.locate(ctx, name); err != nil {
+		return found, err
+	}
+	if found.page, found.raw, err = w.load(found.root, found.file); err != nil {
+		_ = found.root.Close()
+	}
+	return found, err
 }
 
 // exactly reads a page in the scope that its name says.
@@ -174,19 +195,19 @@ func (b *Brain) exactly(ctx context.Context, name string) (Page, error) {
 	if err != nil {
 		return Page{}, err
 	}
-	root, file, err := w.locate(ctx, name)
+	found, err := w.open(ctx, name)
 	if err != nil {
 		return Page{}, err
 	}
-	defer root.Close()
-	page, _, err := w.load(root, file)
-	if err == nil && page.Revision == "" {
+	defer found.root.Close()
+	page := found.page
+	if page.Revision == "" {
 		return page, fault.New(fault.NotFound, "there is no page %s", page.Slug)
 	}
-	note, _ := parsePage(file, page.Text)
+	note, _ := parsePage(found.file, page.Text)
 	note.Slug, note.Updated = page.Slug, page.Updated
 	page.Note = note
-	return page, err
+	return page, nil
 }
 
 // Read returns the project's page of that name, else the global one.

@@ -93,14 +93,15 @@ func (b *Brain) change(ctx context.Context, author, name string, edit func(old P
 	if err != nil {
 		return Page{}, err
 	}
-	root, file, err := w.locate(ctx, name)
+	found, err := w.open(ctx, name)
 	if err != nil {
 		return Page{}, err
 	}
+	root, file, old := found.root, found.file, found.page
 	defer root.Close()
-	old, raw, err := w.load(root, file)
-	if err != nil {
-		return Page{}, err
+	// Neither the new text nor the history could say which letter the byte was.
+	if old.Problem != "" {
+		return Page{}, fault.New(fault.Invalid, "nothing was changed, so that no letter is lost: %s", old.Problem)
 	}
 	text, err := edit(old)
 	if err != nil {
@@ -108,7 +109,7 @@ func (b *Brain) change(ctx context.Context, author, name string, edit func(old P
 	}
 	page, data := old, []byte(nil)
 	if text != nil {
-		if page.Text, data, err = encodePage(*text, raw); err != nil {
+		if page.Text, data, err = encodePage(*text, found.raw); err != nil {
 			return Page{}, err
 		}
 		page.Revision, page.Updated = revisionOf(page.Text), now()
@@ -165,7 +166,7 @@ func encodePage(text string, was []byte) (string, []byte, error) {
 	if bytes.IndexByte(data, 0) >= 0 {
 		return "", nil, fault.New(fault.Invalid, "a page is text, and cannot hold a NUL character")
 	}
-	return string(worktree.Decode(data)), data, nil
+	return string(worktree.Text(data)), data, nil
 }
 
 func writePending(root *os.Root, file string, data []byte) error {

@@ -57,7 +57,7 @@ func (x *Index) nearestFile(from string, names ...string) (dir, name, text strin
 	for dir = path.Dir(from); ; dir = path.Dir(dir) {
 		for _, name := range names {
 			if f, ok := x.Snapshot.Find(path.Join(dir, name)); ok {
-				_, data := x.Tree.ReadSource(f.Path)
+				_, data := x.Tree.Read(f.Path)
 				return dir, name, string(data)
 			}
 		}
@@ -193,7 +193,7 @@ func (x *Index) rustModule(file string) (string, bool) {
 		if _, ok := x.Snapshot.Find(parent); !ok || parent == file {
 			continue
 		}
-		if _, text := x.Tree.ReadSource(parent); strings.Contains(string(text), "mod "+name+";") {
+		if _, text := x.Tree.Read(parent); strings.Contains(string(text), "mod "+name+";") {
 			outer, ok := x.rustModule(parent)
 			return outer + name + "::", ok
 		}

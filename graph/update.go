@@ -187,7 +187,7 @@ func (u *update) extract(c *change, parse func(file string, source []byte) *fact
 			if ctx.Err() != nil {
 				return context.Cause(ctx)
 			}
-			version, source := u.tree.ReadSource(file)
+			version, source := u.tree.Read(file)
 			if _, isManifest := familyOf(file); isManifest {
 				parsed[i] = &facts.File{Path: file, Syntax: facts.Syntax{Skeleton: string(source)}}
 			} else {

@@ -63,7 +63,7 @@ func (u *update) applyToGo(c *change) error {
 }
 
 func (g *goUpdate) read(file string) ([]byte, uint64) {
-	version, source := g.tree.ReadSource(file)
+	version, source := g.tree.Read(file)
 	return source, version.Hash
 }
 

@@ -15,6 +15,7 @@ import (
 	"github.com/quiver/quiver/brain"
 	"github.com/quiver/quiver/internal/fault"
 	"github.com/quiver/quiver/internal/project"
+	"github.com/quiver/quiver/internal/project/worktree"
 	brainserver "github.com/quiver/quiver/servers/brain"
 	"github.com/quiver/quiver/servers/toolkit"
 )
@@ -134,6 +135,9 @@ func (c *pageCommands) show(ctx context.Context, b *brain.Brain, args []string) 
 		return printJSON(shown)
 	}
 	say("%s, revision %s", visible(shown.Slug), shown.Revision)
+	if shown.Problem != "" {
+		say("Read-only: %s.", visible(shown.Problem))
+	}
 	if len(shown.Backlinks) > 0 {
 		say("Backlinks: %s", visible(strings.Join(shown.Backlinks, ", ")))
 	}
@@ -166,6 +170,8 @@ func (c *pageCommands) edit(ctx context.Context, b *brain.Brain, args []string) 
 	page, err := b.Read(ctx, c.name(args[0]))
 	if err != nil && fault.CodeOf(err) != fault.NotFound {
 		return err
+	} else if page.Problem != "" {
+		return fault.New(fault.Invalid, "%s", page.Problem)
 	}
 	return editText(ctx, page.Text, func(text string) error {
 		return c.saved(b.Write(ctx, shellActor, page.Slug, text, page.Revision))
@@ -175,7 +181,10 @@ func (c *pageCommands) edit(ctx context.Context, b *brain.Brain, args []string) 
 func (c *pageCommands) write(ctx context.Context, b *brain.Brain, args []string) error {
 	text, err := await(ctx, func() (string, error) {
 		data, err := io.ReadAll(io.LimitReader(stdin, 2*brain.MaxPageBytes+1))
-		return decodeText(data), err
+		if err != nil {
+			return "", err
+		}
+		return worktree.WholeText(data)
 	})
 	switch {
 	case err != nil:

@@ -10,8 +10,6 @@ import (
 	"github.com/quiver/quiver/internal/project/worktree"
 )
 
-func decodeText(data []byte) string { return string(worktree.Decode(data)) }
-
 // editText opens a copy of a Markdown text in the user's editor, and saves it
 // if it has changed. If that fails the copy stays, and the error names it.
 func editText(ctx context.Context, text string, save func(edited string) error) error {
@@ -33,9 +31,13 @@ func editText(ctx context.Context, text string, save func(edited string) error) 
 	if err != nil {
 		return err
 	}
-	if edited := decodeText(data); edited == text {
+	edited, err := worktree.WholeText(data)
+	if err == nil && edited == text {
 		say("Nothing changed.")
-	} else if err := save(edited); err != nil {
+	} else if err == nil {
+		err = save(edited)
+	}
+	if err != nil {
 		return fmt.Errorf("%w; your text is in %s", err, f.Name())
 	}
 	return os.Remove(f.Name())

@@ -82,6 +82,9 @@ func (s server) readPage() toolkit.Tool {
 		}
 		backlinks, err := b.Backlinks(ctx, page)
 		header := fmt.Sprintf("slug: %s\nrevision: %s\n", page.Slug, page.Revision)
+		if page.Problem != "" {
+			header += "read-only: " + page.Problem + "\n"
+		}
 		if len(backlinks) > maxBacklinks {
 			backlinks = append(backlinks[:maxBacklinks], fmt.Sprintf("and %d more", len(backlinks)-maxBacklinks))
 		}

@@ -86,7 +86,7 @@ func TestFilesAreTheTruthHoweverTheyAreSaved(t *testing.T) {
 	}
 	for name, text := range map[string]string{
 		"plain.md": page, "CRLF.MD": strings.ReplaceAll(page, "\n", "\r\n"), "bom.markdown": "\ufeff" + page, "utf 16.md": utf16,
-		"cr.md": strings.ReplaceAll(page, "\n", "\r"), "node_modules/latin.md": strings.ReplaceAll(page, "é", "\xe9"),
+		"cr.md": strings.ReplaceAll(page, "\n", "\r"), "node_modules/kept.md": page,
 	} {
 		save(t, filepath.Join(dir, name), text)
 		slug := strings.ReplaceAll(strings.ToLower(strings.TrimSuffix(name, filepath.Ext(name))), " ", "-")
@@ -95,6 +95,15 @@ func TestFilesAreTheTruthHoweverTheyAreSaved(t *testing.T) {
 	}
 	a.expect("brain_write_page", `{"slug":"crlf","content":"More.","append":true}`)
 	if data, _ := os.ReadFile(filepath.Join(dir, "CRLF.MD")); !strings.HasSuffix(string(data), "runs.\r\nMore.\r\n") {
+		t.Errorf("appending left %q", data)
+	}
+
+	const stray = "# Größe\nA naïve caf\xe9 yak.\n"
+	save(t, filepath.Join(dir, "stray.md"), stray)
+	a.expect("brain_query", `{"query":"naïve"}`, "brain:stray Größe")
+	a.expect("brain_read_page", `{"slug":"stray"}`, "read-only: ", "A naïve caf\ufffd yak.")
+	a.refused("brain_write_page", `{"slug":"stray","content":"More.","append":true}`, "line 2 has a byte that is not UTF-8")
+	if data, _ := os.ReadFile(filepath.Join(dir, "stray.md")); string(data) != stray {
 		t.Errorf("appending left %q", data)
 	}
 

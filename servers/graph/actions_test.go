@@ -174,5 +174,5 @@ func TestAnswersAboutItsOwnCheckout(t *testing.T) {
 	p.Dir = quivertest.Root()
 	p.expect(p.ask("callers", "worktree.Tree.Snapshot"), "graph/graph.go:", "Graph.use", "Graph.refresh")
 	p.expect(p.ask("callees", "explore.Answer"), "answer.withSymbol")
-	p.expect(p.ask("tests", "worktree.Decode"), "TestDecodesTextAsEditorsSaveIt", "go test ./internal/project/worktree -run")
+	p.expect(p.ask("tests", "worktree.WholeText"), "TestDecodesTextAsEditorsSaveIt", "go test ./internal/project/worktree -run")
 }

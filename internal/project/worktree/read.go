@@ -7,13 +7,14 @@ import (
 	"path"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/cespare/xxhash/v2"
 	"golang.org/x/sys/unix"
-	"golang.org/x/text/encoding/charmap"
+	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/quiver/quiver/internal/fault"
 )
 
 // MaxFileBytes is the size of the largest file that is indexed.
@@ -53,30 +54,35 @@ func (s Skipped) String() string {
 // index should remember the File that it returns, which is newer than the
 // Snapshot's if there was an edit in between. A file that has gone since, or
 // is now skipped, has no text and the Hash 0.
-func (t *Tree) Read(path string) (File, []byte) { return t.read(path, Decode) }
-
-// ReadSource is Read for code, which is never written back.
-func (t *Tree) ReadSource(path string) (File, []byte) { return t.read(path, Text) }
-
-func (t *Tree) read(path string, decode func([]byte) []byte) (File, []byte) {
+func (t *Tree) Read(path string) (File, []byte) {
 	data, reason := load(t.abs(path), nil)
 	if reason != kept {
 		return File{Path: path}, nil
 	}
-	return File{Path: path, Hash: contentHash(data)}, decode(data)
-}
-
-// Decode is Text for a file that may be written back, where a Latin-1 letter must not be lost.
-func Decode(data []byte) []byte {
-	if !utf8.Valid(data) {
-		data, _, _ = transform.Bytes(unicode.BOMOverride(charmap.Windows1252.NewDecoder()), data)
-	}
-	return Text(data)
+	return File{Path: path, Hash: contentHash(data)}, Text(data)
 }
 
 // Text returns UTF-8, or UTF-16 with a BOM, as UTF-8 with \n line ends. A byte that is neither costs only itself.
 func Text(data []byte) []byte {
-	data, _, _ = transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), data)
+	text, _ := decode(data, unicode.UTF8.NewDecoder())
+	return text
+}
+
+// WholeText is Text for what will be saved, where no letter may be lost. Its error names the first line that would lose one.
+func WholeText(data []byte) (string, error) {
+	text, err := decode(data, encoding.UTF8Validator)
+	if err != nil {
+		return "", fault.New(fault.Invalid, "line %d has a byte that is not UTF-8, such as a Latin-1 letter: save the file as UTF-8", 1+bytes.Count(text, []byte("\n")))
+	}
+	return string(text), nil
+}
+
+func decode(data []byte, check transform.Transformer) ([]byte, error) {
+	text, _, err := transform.Bytes(transform.Chain(unicode.BOMOverride(transform.Nop), check), data)
+	return unixLines(text), err
+}
+
+func unixLines(data []byte) []byte {
 	if bytes.IndexByte(data, '\r') < 0 {
 		return data
 	}

@@ -171,16 +171,22 @@ func TestAFolderOfARepositoryKeepsTheRulesAboveIt(t *testing.T) {
 }
 
 func TestDecodesTextAsEditorsSaveIt(t *testing.T) {
-	for _, saved := range []string{"é\nb", "\ufeffé\r\nb", "\xe9\rb", "\xff\xfe\xe9\x00\r\x00\n\x00b\x00"} {
-		if got := string(Decode([]byte(saved))); got != "é\nb" {
+	for _, saved := range []string{"é\nb", "\ufeffé\r\nb", "é\rb", "\xff\xfe\xe9\x00\r\x00\n\x00b\x00"} {
+		if got, err := WholeText([]byte(saved)); got != "é\nb" || err != nil {
 			t.Errorf("%q gave %q", saved, got)
 		}
 	}
 }
 
 func TestAStrayByteCostsOnlyItself(t *testing.T) {
-	if got := string(Text([]byte("naïve() # caf\xe9\r\n"))); got != "naïve() # caf\ufffd\n" {
-		t.Errorf("got %q", got)
+	for _, start := range []string{"", "\ufeff"} {
+		saved := []byte(start + strings.Repeat("é\r\n", 5000) + "naïve() # caf\xe9\r\n")
+		if got := string(Text(saved)); got != strings.Repeat("é\n", 5000)+"naïve() # caf\ufffd\n" {
+			t.Errorf("got %.20q", got)
+		}
+		if _, err := WholeText(saved); err == nil || !strings.HasPrefix(err.Error(), "line 5001 ") {
+			t.Errorf("the error is %v", err)
+		}
 	}
 }
 
