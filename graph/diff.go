@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/aymanbagabas/go-udiff"
+
 	"github.com/quiver/quiver/graph/facts"
 	"github.com/quiver/quiver/graph/index"
 	"github.com/quiver/quiver/internal/fault"
@@ -50,6 +52,9 @@ func (x *Index) Uncommitted(ctx context.Context) (Diff, error) {
 		}
 	}
 	for _, change := range parsePatch(patch) {
+		if change.isOpaque && Language(change.path) != "" {
+			change = x.diffAsText(ctx, change.path)
+		}
 		for _, h := range change.hunks {
 			x.eachTouched(change.path, h, note)
 		}
@@ -64,6 +69,8 @@ type fileChange struct {
 	path    string
 	hunks   []hunk
 	removes bool
+	// isOpaque says that git sees no lines, or other lines than ours: the file is UTF-16, marked as binary, or ends them with \r.
+	isOpaque bool
 }
 
 // hunk is count new lines from start, or with a count of 0 a removal after that line.
@@ -75,14 +82,16 @@ func parsePatch(patch []byte) (changes []fileChange) {
 		text := strings.TrimRight(string(line), "\t\n")
 		switch last := len(changes) - 1; {
 		case strings.HasPrefix(text, "diff --git "):
-			changes, inHeader = append(changes, fileChange{}), true
-		case last < 0:
-		case inHeader && (strings.HasPrefix(text, "--- ") || strings.HasPrefix(text, "+++ ")) && text[4:] != "/dev/null":
-			name := text[4:]
+			// Without renames, the two names are as long as each other.
+			names := strings.TrimPrefix(text, "diff --git ")
+			name := names[:len(names)/2]
 			if unquoted, err := strconv.Unquote(name); err == nil {
 				name = unquoted
 			}
-			changes[last].path = name[min(2, len(name)):]
+			changes, inHeader = append(changes, fileChange{path: strings.TrimPrefix(name, "a/")}), true
+		case last < 0:
+		case strings.HasPrefix(text, "Binary files "), strings.Contains(strings.TrimRight(text, "\r"), "\r"):
+			changes[last].isOpaque = true
 		case strings.HasPrefix(text, "@@ "):
 			h := hunk{count: 1}
 			_, added, _ := strings.Cut(text, " +")
@@ -93,6 +102,30 @@ func parsePatch(patch []byte) (changes []fileChange) {
 		}
 	}
 	return changes
+}
+
+// diffAsText compares a file with its last commit as the graph reads them.
+func (x *Index) diffAsText(ctx context.Context, file string) fileChange {
+	_, now := x.Tree.Read(file)
+	before, change := string(x.committed(ctx, file)), fileChange{path: file}
+	lines := func(text string) int { return len(slices.Collect(strings.Lines(text))) }
+	line, offset := 0, 0
+	for _, edit := range udiff.Lines(before, string(now)) {
+		line += lines(before[offset:edit.Start])
+		h := hunk{line, lines(edit.New)}
+		if h.count > 0 {
+			h.start++
+		}
+		change.hunks, change.removes = append(change.hunks, h), change.removes || edit.End > edit.Start
+		line, offset = line+h.count, edit.End
+	}
+	return change
+}
+
+// committed is a file's text at the last commit, which is empty if it is new.
+func (x *Index) committed(ctx context.Context, file string) []byte {
+	data, _ := x.Tree.Git(ctx, "cat-file", "blob", "HEAD:./"+file)
+	return worktree.Text(data)
 }
 
 func (x *Index) eachTouched(file string, h hunk, yield func(Symbol)) {
@@ -122,9 +155,8 @@ func (x *Index) eachTouched(file string, h hunk, yield func(Symbol)) {
 
 // addRemoved finds what a file declared at the last commit and does not now.
 func (x *Index) addRemoved(ctx context.Context, diff *Diff, file string) {
-	committed, _ := x.Tree.Git(ctx, "cat-file", "blob", "HEAD:./"+file)
 	family, _ := familyOf(file)
-	for _, d := range Definitions(file, worktree.Text(committed)) {
+	for _, d := range Definitions(file, x.committed(ctx, file)) {
 		qualified := facts.Join(d.Container, d.Name)
 		remains := slices.ContainsFunc(x.view.Named(d.Name), func(l index.Listed) bool {
 			return x.view.Path(l.Handle) == file && x.listed(l).Qualified() == qualified

@@ -19,6 +19,7 @@ import (
 	"github.com/quiver/quiver/graph/facts"
 	"github.com/quiver/quiver/graph/golang"
 	"github.com/quiver/quiver/graph/index"
+	"github.com/quiver/quiver/graph/syntax"
 	"github.com/quiver/quiver/internal/project/worktree"
 )
 
@@ -56,6 +57,7 @@ type Index struct {
 
 // Open touches no file. The tree stays the caller's to close.
 func Open(tree *worktree.Tree) *Graph {
+	syntax.RememberCrashesIn(tree.CommonCache("crashes-" + index.ShelfName))
 	g := &Graph{tree: tree, shelf: tree.Shelf(index.ShelfName), turn: make(chan struct{}, 1), index: Index{Tree: tree, view: &index.View{}}}
 	g.life, g.end = context.WithCancel(context.Background())
 	return g

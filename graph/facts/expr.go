@@ -11,7 +11,7 @@ const (
 	Unknown Op = iota
 	// Name is looked up from the symbol At outwards.
 	Name
-	// Member is Of.Name.
+	// Member is Of.Name, as the trait in Args has it if there is one.
 	Member
 	// Call is Of(Args), and New is new Of(Args). At counts the arguments; Args is kept only where overloads need it.
 	Call

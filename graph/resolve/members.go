@@ -49,6 +49,25 @@ func (r *Resolver) member(from *facts.File, holder *value, name string, want wan
 	})
 }
 
+// traitMember is Rust's <holder as trait>::name: the one in the holder's impl of that trait, else the trait's own.
+func (r *Resolver) traitMember(from *facts.File, holder, trait *value, name string, want want) *value {
+	if holder.form == instance {
+		implements := func(d Decl) bool {
+			return slices.ContainsFunc(d.parent().symbol().Bases, func(id facts.ExprID) bool {
+				base := r.valueOf(d.File, id)
+				return base.Decl == trait.Decl && facts.LastName(base.name) == facts.LastName(trait.name)
+			})
+		}
+		if own := r.pick(from, r.own(holder.Decl, name), want, implements); own != nil {
+			return own
+		}
+	}
+	if trait.form == instance {
+		return r.member(from, trait, name, want)
+	}
+	return foreign
+}
+
 // entry finds a member of an object literal. Entries that hold plain data are not recorded.
 func (r *Resolver) entry(from *facts.File, v *value, name string, want want) *value {
 	for _, id := range slices.Backward(v.File.Exprs[v.expr].Args) {

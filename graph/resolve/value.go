@@ -170,6 +170,9 @@ func (r *Resolver) compute(f *facts.File, id facts.ExprID, e *facts.Expr, want w
 	case facts.Name:
 		return r.lookUp(Decl{f, e.At}, e.Name, want)
 	case facts.Member:
+		if len(e.Args) > 0 {
+			return r.traitMember(f, r.valueOf(f, e.Of), r.valueOf(f, e.Args[0]), e.Name, want)
+		}
 		return r.member(f, r.eval(f, e.Of, wantHolder), e.Name, want)
 	case facts.Call, facts.New:
 		return r.result(f, r.callee(f, e), e)

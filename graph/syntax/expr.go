@@ -220,6 +220,9 @@ func (x *extractor) reference(at span, in *scope, isType bool) facts.ExprID {
 	if !strings.ContainsAny(text, ".:\\<") {
 		return x.path([]string{text}, false, at, in, isType)
 	}
+	if text[0] == '<' {
+		return x.qualifiedPath(at, in)
+	}
 	return x.path(splitPath(text), text[0] == '\\' || text[0] == ':', at, in, isType)
 }
 

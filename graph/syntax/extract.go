@@ -3,6 +3,8 @@ package syntax
 import (
 	"bytes"
 	"cmp"
+	"errors"
+	"log/slog"
 	"path"
 	"slices"
 
@@ -79,6 +81,9 @@ func (l *Language) layOut(file string, source []byte) (*extractor, []match) {
 		x.source = l.prepare(source)
 	}
 	matches, err := l.compiled.run(x.source)
+	if errors.Is(err, errCrashed) {
+		slog.Warn("skip a file that crashed the parser, until it is edited", "file", file)
+	}
 	x.file.Failed = err != nil || len(x.source) < len(source)
 	x.sweep(matches)
 	return x, matches

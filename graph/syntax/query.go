@@ -171,9 +171,10 @@ func (q *query) run(source []byte) ([]match, error) {
 	var matches []match
 	done, limit := make(chan error, 1), patience
 	go func() {
-		var err error
-		matches, err = q.collect(source, time.Now().Add(limit))
-		done <- err
+		done <- unlessItCrashed(source, func() (err error) {
+			matches, err = q.collect(source, time.Now().Add(limit))
+			return err
+		})
 	}()
 	select {
 	case err := <-done:

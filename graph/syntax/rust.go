@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	grammar "github.com/smacker/go-tree-sitter/rust"
+
+	"github.com/quiver/quiver/graph/facts"
 )
 
 var rust = Language{
@@ -13,6 +15,39 @@ var rust = Language{
 	grammar: grammar.GetLanguage, queries: []string{"rust.scm"},
 	transparent:    []string{"Box", "Rc", "Arc", "Pin", "Cow", "Ref", "RefMut", "MutexGuard"},
 	testAttributes: []string{"test", "rstest", "bench"},
+}
+
+// qualifiedPath reads <Type as Trait>::name, or <Type>::name.
+func (x *extractor) qualifiedPath(at span, in *scope) facts.ExprID {
+	text, depth := x.text(at), 0
+	holder, trait := span{start: at.start + 1}, span{}
+	for i := 0; i < len(text) && holder.end == 0; i++ {
+		switch here := at.start + uint32(i); {
+		case text[i] == '<':
+			depth++
+		case text[i] == '>' && text[i-1] != '-':
+			if depth--; depth == 0 {
+				holder.end = here
+			}
+		case depth == 1 && strings.HasPrefix(text[i:], " as "):
+			trait.start = here + uint32(len(" as "))
+		}
+	}
+	if holder.end == 0 {
+		return 0
+	}
+	names := splitPath(text[holder.end+1-at.start:])
+	e := facts.Expr{Op: facts.Member}
+	if trait.start != 0 {
+		trait.end, holder.end = holder.end, trait.start-uint32(len(" as "))
+		e.Args = []facts.ExprID{x.typeAt(trait, in)}
+	}
+	expr := x.typeAt(holder, in)
+	for _, name := range names {
+		e.Of, e.Name = expr, name
+		expr, e.Args = x.intern(e), nil
+	}
+	return expr
 }
 
 type cargoManifest struct {

@@ -105,6 +105,32 @@ func TestImpactAndTestsFollowTheUncommittedDiff(t *testing.T) {
 	p.expect(p.ask("impact", ""), "fresh", "removes lookUpPrice", "cart/cart.go:8 Catalog.Price uses lookUpPrice [guess]")
 }
 
+func TestTheUncommittedDiffReadsAFileHoweverItIsSaved(t *testing.T) {
+	const before = "def first():\n    pass\ndef gone():\n    pass\ndef kept():\n    pass\ndef edited():\n    return 1\ndef cut():\n    a = 1\n    b = 2\ndef last():\n    pass\n"
+	after := strings.NewReplacer("def gone():\n    pass\n", "", "return 1", "return 2", "    a = 1\n", "").Replace(before)
+	p := newProject(t, "shop")
+	p.write(".gitattributes", "marked.py -diff\n")
+	var want string
+	for _, form := range []struct {
+		file string
+		save func(string) string
+	}{
+		{"plain.py", strings.Clone},
+		{"marked.py", strings.Clone},
+		{"utf \"16\".py", func(text string) string { return "\xff\xfe" + strings.Join(strings.Split(text, ""), "\x00") + "\x00" }},
+		{"old mac.py", func(text string) string { return strings.ReplaceAll(text, "\n", "\r") }},
+	} {
+		p.write(form.file, form.save(before))
+		p.commit()
+		p.write(form.file, form.save(after))
+		got := p.ask("impact", "")
+		if p.expect(got, "edited", "cut", "removes gone", "!kept", "!last"); want != "" && got != want {
+			t.Errorf("%s gave\n%s\nand not\n%s", form.file, got, want)
+		}
+		want = got
+	}
+}
+
 func TestTheCommandForTestsRunsJustThose(t *testing.T) {
 	p := newProject(t, "shop")
 	_, command, _ := strings.Cut(p.ask("tests", "Cart.Total"), "Run those listed:\n")

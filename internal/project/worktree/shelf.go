@@ -34,6 +34,9 @@ type Shelf struct {
 // as in "graph-1", so that two releases never read each other's files.
 func (t *Tree) Shelf(name string) Shelf { return Shelf{filepath.Join(t.cache, name)} }
 
+// CommonCache returns a path in cache/ that is the same for every tree.
+func (t *Tree) CommonCache(name string) string { return filepath.Join(t.cache, "..", "..", name) }
+
 // Lock waits until no other process or goroutine works on the shelf.
 func (s Shelf) Lock(ctx context.Context) (unlock func(), err error) {
 	if unlock, err = home.Lock(ctx, s.dir+".lock"); err != nil {
