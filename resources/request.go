@@ -16,6 +16,8 @@ type Request struct {
 	Parameters json.RawMessage
 	// In says where each property goes: path, query, header, body or whole_body.
 	In map[string]string
+	// Styles says how the properties are written. A field of a form that is one property, whole_body, goes by "property.field".
+	Styles map[string]Style
 	// Form is set if the body is URL-encoded.
 	Form bool
 }
@@ -26,7 +28,7 @@ func (e Endpoint) Request(maxBytes int) (Request, error) {
 		return Request{}, fault.New(fault.Invalid, "it refers to something outside the spec: bundle the spec into one file")
 	}
 	for _, depth := range []int{6, 4, 2, 1, 0} {
-		b := &requestBuilder{Endpoint: e, Request: Request{In: map[string]string{}}, depth: depth, budget: 20 * maxBytes}
+		b := &requestBuilder{Endpoint: e, Request: Request{In: map[string]string{}, Styles: map[string]Style{}}, depth: depth, budget: 20 * maxBytes}
 		if err := b.build(); err != nil || b.budget >= 0 && len(b.Parameters) <= maxBytes {
 			return b.Request, err
 		}
@@ -39,6 +41,8 @@ type requestBuilder struct {
 	Request
 	properties rpc.Object
 	required   []string
+	// encoding is what OpenAPI 3 says of a form's fields.
+	encoding rpc.Object
 	// depth bounds the nesting that is kept, and budget the work: references can multiply without end.
 	depth, budget int
 }
@@ -56,6 +60,9 @@ func (b *requestBuilder) build() error {
 	for _, raw := range append(rpc.Elements(b.item.Get("parameters")), rpc.Elements(b.operation.Get("parameters"))...) {
 		parameter := b.spec.follow(rpc.Split(raw))
 		name, place, schema := parameter.Text("name"), parameter.Text("in"), parameter.Object("schema")
+		if content := parameter.Object("content"); schema == nil && len(content) > 0 {
+			schema = rpc.Split(content[0].Value).Object("schema")
+		}
 		if schema == nil {
 			schema = parameter
 		}
@@ -78,6 +85,7 @@ func (b *requestBuilder) build() error {
 				flat = flat.With("description", rpc.String(brief(about)))
 			}
 			b.add(name, place, flat, parameter.True("required") || place == "path")
+			b.setStyle(name, b.parameterStyle(parameter, place), flat)
 		}
 	}
 	if declared := b.spec.follow(b.operation.Object("requestBody")); declared == nil && b.operation.Object("requestBody").Get("$ref") != nil {
@@ -93,6 +101,7 @@ func (b *requestBuilder) build() error {
 			return fault.New(fault.Invalid, "its body is %.60s, not JSON or a form", content[0].Key)
 		}
 		body, bodyRequired = append(rpc.Object{}, rpc.Split(content[i].Value).Object("schema")...), declared.True("required")
+		b.encoding = rpc.Split(content[i].Value).Object("encoding")
 	}
 	if body != nil {
 		b.addBody(b.flatten(body, 0), bodyRequired)
@@ -103,6 +112,56 @@ func (b *requestBuilder) build() error {
 	}
 	b.Parameters = schema.JSON()
 	return nil
+}
+
+// setStyle keeps only a style that can change how a value of the schema is written.
+func (b *requestBuilder) setStyle(name string, style Style, schema rpc.Object) {
+	delete(b.Styles, name)
+	isSimple := slices.Contains([]string{"string", "integer", "number", "boolean"}, typeOf(schema))
+	if style != "" && (!isSimple || slices.Contains([]Style{asJSON, "label", "label*", "matrix", "matrix*"}, style)) {
+		b.Styles[name] = style
+	}
+}
+
+// typeOf is a schema's type besides null, or "" if it has none or several.
+func typeOf(schema rpc.Object) string {
+	var types []string
+	_ = json.Unmarshal(schema.Get("type"), &types)
+	if types = slices.DeleteFunc(types, func(t string) bool { return t == "null" }); len(types) == 1 {
+		return types[0]
+	}
+	return schema.Text("type")
+}
+
+func (b *requestBuilder) parameterStyle(parameter rpc.Object, place string) Style {
+	usual := Style("form")
+	if place == "path" || place == "header" {
+		usual = "simple"
+	}
+	if content := parameter.Object("content"); len(content) > 0 && strings.Contains(content[0].Key, "json") {
+		return asJSON
+	} else if b.spec.root.Get("swagger") != nil {
+		return collectionStyle(parameter, usual)
+	}
+	return styleOf(parameter, usual)
+}
+
+// styleFields follows a form's encoding. A field with none of style, explode and allowReserved goes by its content type, which for an object is JSON.
+func (b *requestBuilder) styleFields(prefix string, body rpc.Object) {
+	if !b.Form {
+		return
+	}
+	for _, raw := range append(rpc.Elements(body.Get("anyOf")), body.JSON()) {
+		for _, field := range rpc.Split(raw).Object("properties") {
+			schema, encoding := rpc.Split(field.Value), b.encoding.Object(field.Key)
+			style := styleOf(encoding, "form")
+			hasStyle := encoding.Get("style") != nil || encoding.Get("explode") != nil || encoding.Get("allowReserved") != nil
+			if !hasStyle && (typeOf(schema) == "object" || strings.Contains(encoding.Text("contentType"), "json")) {
+				style = asJSON
+			}
+			b.setStyle(prefix+field.Key, style, schema)
+		}
+	}
 }
 
 // addBody makes each of a plain object's fields a parameter, which models fill in more reliably than a nested one.
@@ -121,8 +180,10 @@ func (b *requestBuilder) addBody(schema rpc.Object, required bool) {
 			name += "_"
 		}
 		b.add(name, "whole_body", schema, required)
+		b.styleFields(name+".", schema)
 		return
 	}
+	b.styleFields("", schema)
 	var needed []string
 	_ = json.Unmarshal(schema.Get("required"), &needed)
 	for _, field := range fields {

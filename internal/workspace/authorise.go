@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -93,9 +94,10 @@ func (c *call) authorise(name string, u *url.URL, header http.Header, refused st
 		p.secrets = append(p.secrets, encoded, password)
 		header.Set("Authorization", "Basic "+encoded)
 	case a.Query != "":
-		query := u.Query()
-		query.Set(a.Query, value)
-		u.RawQuery = query.Encode()
+		// Encoding the query again would lose which of its commas separate.
+		name := url.QueryEscape(a.Query) + "="
+		pairs := slices.DeleteFunc(strings.Split(u.RawQuery, "&"), func(pair string) bool { return pair == "" || strings.HasPrefix(pair+"=", name) })
+		u.RawQuery = strings.Join(append(pairs, name+url.QueryEscape(value)), "&")
 	case a.Header != "":
 		header.Set(a.Header, value)
 	default:

@@ -20,6 +20,7 @@ import (
 	"github.com/quiver/quiver/internal/display"
 	"github.com/quiver/quiver/internal/fault"
 	"github.com/quiver/quiver/internal/rpc"
+	"github.com/quiver/quiver/resources"
 )
 
 const (
@@ -94,65 +95,33 @@ func (fn *function) call(c *call, from caller, arguments json.RawMessage) (reply
 	}
 }
 
-// plain is a JSON value as a path, query or header holds it.
-func plain(value json.RawMessage) string {
-	if value[0] == '"' {
-		return rpc.Text(value)
-	} else if value[0] != '[' {
-		return string(value)
-	}
-	var parts []string
-	for _, element := range rpc.Elements(value) {
-		parts = append(parts, plain(element))
-	}
-	return strings.Join(parts, ",")
-}
-
-// addPairs repeats the name for a list, and writes name[key] for an object.
-func addPairs(into url.Values, name string, value json.RawMessage) {
-	switch value[0] {
-	case '{':
-		for _, member := range rpc.Split(value) {
-			addPairs(into, name+"["+member.Key+"]", member.Value)
-		}
-	case '[':
-		for i, element := range rpc.Elements(value) {
-			if element[0] == '{' {
-				addPairs(into, fmt.Sprintf("%s[%d]", name, i), element)
-			} else {
-				addPairs(into, name, element)
-			}
-		}
-	case 'n':
-	default:
-		into.Add(name, plain(value))
-	}
-}
-
 func (fn *function) request(arguments rpc.Object) (*http.Request, error) {
 	var (
-		address, query, header = fn.URL, url.Values{}, http.Header{}
+		address, query, header = fn.URL, resources.Pairs{}, http.Header{}
 		fields                 rpc.Object
 		body                   json.RawMessage
+		// fieldPrefix leads the names under which a form's fields have their styles.
+		fieldPrefix string
 	)
 	for _, argument := range arguments {
-		switch name, value := argument.Key, argument.Value; fn.place(name) {
+		name, value, style := argument.Key, argument.Value, fn.Styles[argument.Key]
+		switch fn.place(name) {
 		case "path":
 			// A server may decode %2F before it resolves the dots.
-			if text := plain(value); text == "" || string(value) == "null" || slices.ContainsFunc(strings.FieldsFunc(text, func(r rune) bool { return r == '/' || r == '\\' }), func(part string) bool { return part == "." || part == ".." }) {
+			if text := style.Text(name, value, strings.Clone); text == "" || slices.ContainsFunc(strings.FieldsFunc(text, func(r rune) bool { return r == '/' || r == '\\' }), func(part string) bool { return part == "." || part == ".." }) {
 				return nil, fault.New(fault.Invalid, "bad arguments: %s: a part of a path cannot be empty, null, . or ..", name)
 			}
-			address = strings.ReplaceAll(address, "{"+name+"}", url.PathEscape(plain(value)))
+			address = strings.ReplaceAll(address, "{"+name+"}", style.Text(name, value, url.PathEscape))
 		case "query":
-			addPairs(query, name, value)
+			query.Add(style, name, value)
 		case "header":
 			if string(value) == "null" {
 				continue
-			} else if header.Set(name, plain(value)); !httpguts.ValidHeaderFieldValue(plain(value)) {
+			} else if header.Set(name, style.Text(name, value, strings.Clone)); !httpguts.ValidHeaderFieldValue(header.Get(name)) {
 				return nil, fault.New(fault.Invalid, "bad arguments: %s: a header cannot hold a line break or a control character", name)
 			}
 		case "whole_body":
-			body = value
+			body, fieldPrefix = value, name+"."
 		default:
 			fields = append(fields, argument)
 			body = fields.JSON()
@@ -164,9 +133,9 @@ func (fn *function) request(arguments rpc.Object) (*http.Request, error) {
 	if body != nil {
 		header.Set("Content-Type", "application/json")
 	}
-	if form := (url.Values{}); body != nil && fn.Form {
+	if form := (resources.Pairs{}); body != nil && fn.Form {
 		for _, member := range rpc.Split(body) {
-			addPairs(form, member.Key, member.Value)
+			form.Add(fn.Styles[fieldPrefix+member.Key], member.Key, member.Value)
 		}
 		body = []byte(form.Encode())
 		header.Set("Content-Type", "application/x-www-form-urlencoded")
@@ -180,7 +149,7 @@ func (fn *function) request(arguments rpc.Object) (*http.Request, error) {
 	}
 	// What the URL has fixed stays so.
 	for name := range request.URL.Query() {
-		query.Del(name)
+		delete(query, name)
 	}
 	request.Header, request.URL.RawQuery = header, strings.Trim(request.URL.RawQuery+"&"+query.Encode(), "&")
 	return request, nil

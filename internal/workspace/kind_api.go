@@ -175,7 +175,7 @@ func (out *imported) add(c *call, e resources.Endpoint, fn *function) error {
 	request, err := e.Request(maxParametersBytes)
 	if err == nil {
 		fn.Method, fn.Description, fn.Parameters, fn.In, fn.Form = e.Method, fmt.Sprintf("%.1000s", e.Summary), request.Parameters, request.In, request.Form
-		c.problems = nil
+		fn.Styles, c.problems = request.Styles, nil
 		_, err = c.save(k, nil, fn)
 	}
 	switch {

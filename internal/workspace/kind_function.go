@@ -13,6 +13,7 @@ import (
 	"github.com/quiver/quiver/internal/netguard"
 	"github.com/quiver/quiver/internal/rpc"
 	"github.com/quiver/quiver/internal/schema"
+	"github.com/quiver/quiver/resources"
 )
 
 const (
@@ -23,18 +24,19 @@ const (
 )
 
 type function struct {
-	Name          string            `json:"name" max:"64" desc:"Letters, digits, _ and -"`
-	Description   string            `json:"description,omitempty" max:"1024"`
-	Method        string            `json:"method" enum:"GET,POST,PUT,PATCH,DELETE,HEAD"`
-	URL           string            `json:"url" max:"2000" desc:"May have {parameters} in its path"`
-	Parameters    json.RawMessage   `json:"parameters,omitempty" bulk:"true" desc:"A JSON Schema of type object"`
-	In            map[string]string `json:"in,omitempty" enum:"path,query,header,body,whole_body" items:"200" bulk:"true" desc:"Where a parameter goes; by default in the path if named there, else in the query of a GET, HEAD or DELETE, else in the body"`
-	Form          bool              `json:"form,omitempty" desc:"Send the body as a form, not as JSON"`
-	Headers       map[string]string `json:"headers,omitempty" items:"20" max:"1000" desc:"Fixed headers, without secrets"`
-	Authorisation string            `json:"authorisation,omitempty" ref:"authorisation" filter:"authorisation"`
-	AuthVia       string            `json:"auth_via,omitempty" enum:"proxy,user_provided,skill,agent" desc:"proxy (the default): the server holds the secret; user_provided: each member brings their own; skill or agent: usable only in a run of the one in restricted_to"`
-	RestrictedTo  string            `json:"restricted_to,omitempty" max:"100"`
-	API           string            `json:"api,omitempty" ref:"api" filter:"api" desc:"The API that it was imported from"`
+	Name          string                     `json:"name" max:"64" desc:"Letters, digits, _ and -"`
+	Description   string                     `json:"description,omitempty" max:"1024"`
+	Method        string                     `json:"method" enum:"GET,POST,PUT,PATCH,DELETE,HEAD"`
+	URL           string                     `json:"url" max:"2000" desc:"May have {parameters} in its path"`
+	Parameters    json.RawMessage            `json:"parameters,omitempty" bulk:"true" desc:"A JSON Schema of type object"`
+	In            map[string]string          `json:"in,omitempty" enum:"path,query,header,body,whole_body" items:"200" bulk:"true" desc:"Where a parameter goes; by default in the path if named there, else in the query of a GET, HEAD or DELETE, else in the body"`
+	Styles        map[string]resources.Style `json:"styles,omitempty" enum:"simple,simple*,label,label*,matrix,matrix*,form,form*,spaceDelimited,pipeDelimited,tabDelimited,deepObject,json" items:"200" bulk:"true" desc:"A parameter's OpenAPI style; * explodes"`
+	Form          bool                       `json:"form,omitempty" desc:"Send the body as a form, not as JSON"`
+	Headers       map[string]string          `json:"headers,omitempty" items:"20" max:"1000" desc:"Fixed headers, without secrets"`
+	Authorisation string                     `json:"authorisation,omitempty" ref:"authorisation" filter:"authorisation"`
+	AuthVia       string                     `json:"auth_via,omitempty" enum:"proxy,user_provided,skill,agent" desc:"proxy (the default): the server holds the secret; user_provided: each member brings their own; skill or agent: usable only in a run of the one in restricted_to"`
+	RestrictedTo  string                     `json:"restricted_to,omitempty" max:"100"`
+	API           string                     `json:"api,omitempty" ref:"api" filter:"api" desc:"The API that it was imported from"`
 }
 
 func functionKind() *kind {
@@ -112,6 +114,11 @@ func (fn *function) checkParameters(f *form) {
 	for _, match := range placeholder().FindAllStringSubmatch(fn.URL, -1) {
 		if properties.Get(match[1]) == nil || !slices.Contains(required, match[1]) || fn.place(match[1]) != "path" {
 			f.flag("parameters", "the URL has {%.60s}, so make that a required property, which goes in the path", match[1])
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(fn.Styles)) {
+		if whole, _, _ := strings.Cut(name, "."); properties.Get(name) == nil && fn.In[whole] != "whole_body" {
+			f.flag("styles", "%.60q is not a property of parameters", name)
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(fn.In)) {

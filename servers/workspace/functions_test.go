@@ -46,6 +46,20 @@ func TestAFunctionsArgumentsStayValuesAndItsSecretIsMasked(t *testing.T) {
 	})
 }
 
+func TestAnImportedFunctionWritesItsArgumentsAsItsSpecSays(t *testing.T) {
+	w := newWorld(t)
+	m := w.inhabit(t, quivertest.NewUser(t))
+	m.do("create_authorisation", `{"name":"keyed","origin":%q,"secret":"key","type":"apikey","query":"k"}`, w.URL)
+	m.do("import_functions", `{"name":"s","base_url":%q,"authorisation":"keyed","spec":%q}`, w.URL, `{openapi: 3.0.4, paths: {"/api/{id}": {post: {operationId: op,
+		parameters: [{name: id, in: path, style: label, schema: {}}, {name: q, in: query, explode: false, schema: {type: array}}, {name: o, in: query, schema: {type: object}},
+			{name: X-Trace, in: header, explode: true, schema: {type: object}}],
+		requestBody: {content: {application/x-www-form-urlencoded: {schema: {properties: {q: {type: array}}}, encoding: {q: {style: pipeDelimited}}}}}}}}}`)
+	m.do("call_function", `{"id":"s_op","arguments":{"id":[1,2],"q":["a,b","c"],"o":{"k":"mine","n":1},"X-Trace":{"a":"b c"},"body":{"q":[3,4]}}}`)
+	quivertest.Contains(t, w.last("api"), "POST /api/.1,2?n=1&q=a%2Cb,c&k="+secretValue, "trace=a=b c", "q=3%7C4")
+	m.refused(400, "call_function", `{"id":"s_op","arguments":{"id":"."}}`, "a part of a path")
+	m.refused(400, "update_function", `{"id":"s_op","styles":{"q":"commas"}}`, "styles")
+}
+
 func TestReplicasShareOneTokenAndKeepARotatedRefreshToken(t *testing.T) {
 	onBothEngines(t, func(t *testing.T, operator *quivertest.User) {
 		w := newWorld(t)
