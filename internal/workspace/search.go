@@ -2,7 +2,9 @@ package workspace
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
+	"log/slog"
 	"reflect"
 	"slices"
 	"strings"
@@ -93,6 +95,26 @@ func (c *call) index(k *kind) (*index, error) {
 		return nil, err
 	}
 	return x, nil
+}
+
+// warmIndexes builds the large indexes, largest first, so that no member's first search has to.
+func (s *Service) warmIndexes(ctx context.Context) {
+	const worthWarming = 1000
+	var large []struct{ Workspace, Kind string }
+	err := s.reading(ctx).all(&large, `SELECT l.workspace, l.kind FROM change_log l JOIN workspaces w ON w.id = l.workspace
+		WHERE w.region = ? GROUP BY l.workspace, l.kind HAVING count(*) >= ? ORDER BY count(*) DESC`, s.Region, worthWarming)
+	for _, one := range large {
+		if ctx.Err() != nil {
+			return
+		}
+		err = cmp.Or(survive(func() error {
+			_, err := s.newCall(ctx, &Principal{Workspace: one.Workspace}).index(kindNamed(one.Kind))
+			return err
+		}), err)
+	}
+	if err != nil && ctx.Err() == nil {
+		slog.Error("build the search indexes", "error", err)
+	}
 }
 
 func (x *index) catchUp(c *call, k *kind) error {

@@ -81,6 +81,35 @@ func TestAHookIsSignedAndRetriedABoundedNumberOfTimes(t *testing.T) {
 	})
 }
 
+func TestASlowTeamsHooksDelayNoOtherTeam(t *testing.T) {
+	onBothEngines(t, func(t *testing.T, operator *quivertest.User) {
+		w := newWorld(t)
+		slow := team(t, operator, w.flags()...)
+		defer slow.Kill()
+		other := slow.found(t, "au")
+		// A server notices that its client has gone only once it has read the body.
+		w.mux.HandleFunc("/stall", func(_ http.ResponseWriter, r *http.Request) {
+			_, _ = io.ReadAll(r.Body)
+			w.hear("stalled")
+			<-r.Context().Done()
+		})
+		hook := func(m member, path string, events int) {
+			m.share("signing")
+			m.do("create_hook", `{"name":"h","url":%q,"events":["topic.created"],"secret":"signing"}`, w.URL+path)
+			for i := range events {
+				m.do("create_topic", `{"name":"t%d"}`, i)
+			}
+		}
+		hook(slow, "/stall", 40)
+		quivertest.Eventually(t, "the slow team's share", func() bool { return len(w.log("stalled")) >= 32 })
+		hook(other, "/api/hook", 1)
+		quivertest.Eventually(t, "the other team's event", func() bool { return w.log("api") != nil })
+		if n := len(w.log("stalled")); n != 32 {
+			t.Errorf("the slow team had %d deliveries at once", n)
+		}
+	})
+}
+
 func TestABenchmarkScoresAVersionOfItsAgent(t *testing.T) {
 	onBothEngines(t, func(t *testing.T, operator *quivertest.User) {
 		m := newWorld(t).inhabit(t, operator)
