@@ -9,6 +9,8 @@ import (
 	"math"
 	"strconv"
 	"unicode/utf8"
+
+	"github.com/quiver/quiver/internal/display"
 )
 
 const (
@@ -82,11 +84,8 @@ func writeFloat(w *writer, f float64, bits int) {
 
 func writeText[T anyText](w *writer, text T) {
 	shown := text
-	if end := w.cellBytes; len(text) > end {
-		for end > w.cellBytes-utf8.UTFMax && !utf8.RuneStart(text[end]) {
-			end--
-		}
-		shown = text[:safeEnd(w.secret, text, end)]
+	if len(text) > w.cellBytes {
+		shown = text[:safeEnd(w.secret, text, display.Boundary(text, w.cellBytes))]
 	}
 	begin := len(w.out)
 	w.out = appendEscaped(append(w.out, '"'), shown)

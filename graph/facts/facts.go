@@ -8,6 +8,7 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/quiver/quiver/internal/conceal"
+	"github.com/quiver/quiver/internal/display"
 )
 
 // File is everything that is known of one version of a source file.
@@ -275,7 +276,7 @@ func OneLine(source []byte) string {
 		text = strings.ReplaceAll(strings.ReplaceAll(strings.ReplaceAll(text, "( ", "("), ", )", ")"), " )", ")")
 	}
 	if len(text) > longest {
-		text = strings.ToValidUTF8(text[:longest], "") + "…"
+		text = text[:display.Boundary(text, longest)] + "…"
 	}
 	return strings.TrimSuffix(strings.TrimRight(text, " {:;,="), " =>")
 }

@@ -9,9 +9,9 @@ import (
 	"log/slog"
 	"os"
 	"slices"
-	"sync"
 	"time"
 
+	"github.com/quiver/quiver/internal/batch"
 	"github.com/quiver/quiver/internal/home"
 	"github.com/quiver/quiver/internal/rpc"
 )
@@ -19,8 +19,7 @@ import (
 const (
 	// maxLogBytes bounds calls.log, and calls.log.1 which it then becomes.
 	maxLogBytes = 4 << 20
-	// flushDelay keeps the disk off the path of a call. A kill -9 loses at most this much.
-	flushDelay = 10 * time.Millisecond
+	flushDelay  = 10 * time.Millisecond
 )
 
 // Entry is one call. It never holds arguments, results or secrets.
@@ -37,36 +36,18 @@ type Entry struct {
 
 // Log is a file of JSON lines that many processes append to.
 type Log struct {
+	batch.Queue[Entry]
 	path string
-
-	writing sync.Mutex
-	mu      sync.Mutex
-	queued  []Entry
 }
 
 // NewLog returns the log of a home.
-func NewLog(h *home.Home) *Log { return &Log{path: h.Path("calls.log")} }
-
-// Add queues an entry, which is written a moment later.
-func (l *Log) Add(entry Entry) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.queued = append(l.queued, entry); len(l.queued) == 1 {
-		time.AfterFunc(flushDelay, l.Flush)
-	}
+func NewLog(h *home.Home) *Log {
+	l := &Log{path: h.Path("calls.log")}
+	l.Delay, l.Write = flushDelay, l.write
+	return l
 }
 
-// Flush writes what is queued.
-func (l *Log) Flush() {
-	l.writing.Lock()
-	defer l.writing.Unlock()
-	l.mu.Lock()
-	entries := l.queued
-	l.queued = nil
-	l.mu.Unlock()
-	if len(entries) == 0 {
-		return
-	}
+func (l *Log) write(entries []Entry) {
 	// Starting with a newline isolates the half line that a full disk may have left.
 	var lines []byte
 	for _, entry := range entries {

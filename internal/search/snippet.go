@@ -4,6 +4,8 @@ import (
 	"math/bits"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/quiver/quiver/internal/display"
 )
 
 // Finder finds where in a text the terms of a query stand. It serves one goroutine.
@@ -131,8 +133,5 @@ func boundary(text string, from, to int) int {
 	if space := strings.IndexAny(text[from:to], " \n"); space >= 0 {
 		return from + space
 	}
-	for from < to && !utf8.RuneStart(text[from]) {
-		from++
-	}
-	return from
+	return display.Boundary(text, from)
 }

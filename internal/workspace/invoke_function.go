@@ -13,7 +13,6 @@ import (
 	"slices"
 	"strings"
 	"time"
-	"unicode/utf8"
 
 	"golang.org/x/net/http/httpguts"
 
@@ -181,12 +180,7 @@ func (c *call) send(request *http.Request, secrets []string) (reply, error) {
 		return answer, nil
 	}
 	answer.Body = mask.Replace(string(data))
-	if end := windowBytes; len(answer.Body) > end {
-		for end > windowBytes-utf8.UTFMax && !utf8.RuneStart(answer.Body[end]) {
-			end--
-		}
-		answer.Body, answer.Cut = answer.Body[:end], true
-	}
+	answer.Body, answer.Cut = answer.Body[:display.Boundary(answer.Body, windowBytes)], len(answer.Body) > windowBytes
 	return answer, nil
 }
 

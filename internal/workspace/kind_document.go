@@ -4,11 +4,11 @@ import (
 	"reflect"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"golang.org/x/net/html"
 	"golang.org/x/net/html/atom"
 
+	"github.com/quiver/quiver/internal/display"
 	"github.com/quiver/quiver/internal/rpc"
 )
 
@@ -55,10 +55,8 @@ func (w window) cut(view rpc.Object) rpc.Object {
 	if w.Offset == 0 && len(content) <= windowBytes {
 		return view
 	}
-	start, end := min(w.Offset, len(content)), min(min(w.Offset, len(content))+windowBytes, len(content))
-	for end < len(content) && !utf8.RuneStart(content[end]) {
-		end--
-	}
+	start := display.Boundary(content, w.Offset)
+	end := display.Boundary(content, start+windowBytes)
 	if view = view.With("content", rpc.String(content[start:end])); end < len(content) {
 		view = view.With("next_offset", rpc.Encode(end))
 	}

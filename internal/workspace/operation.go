@@ -161,7 +161,7 @@ func (s *Service) Invoke(ctx context.Context, p *Principal, name string, argumen
 	c := s.newCall(ctx, p)
 	defer func() {
 		took, outcome := time.Since(c.now), cmp.Or(string(fault.CodeOf(err)), "ok")
-		if s.requests.add(p, name, outcome, c.now, took); s.Observe != nil {
+		if s.requests.record(p, name, outcome, c.now, took); s.Observe != nil {
 			s.Observe(name, outcome, took)
 		}
 	}()

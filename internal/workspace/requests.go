@@ -8,15 +8,13 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"sync"
 	"time"
+
+	"github.com/quiver/quiver/internal/batch"
 )
 
 const (
-	// The log is written in batches, so that a read does not wait for a write. A kill -9 loses at most this much of it.
-	logDelay = 200 * time.Millisecond
-	// maxQueued bounds memory while the store is down.
-	maxQueued    = 100_000
+	logDelay     = 200 * time.Millisecond
 	rowsAtOnce   = 100
 	keptRequests = 100_000
 	pruneEvery   = time.Minute
@@ -30,54 +28,40 @@ type request struct {
 
 // requestLog records who called what. It never holds arguments or results.
 type requestLog struct {
+	batch.Queue[request]
 	service *Service
-
-	flushing sync.Mutex
-	pruned   map[string]time.Time
-
-	mu     sync.Mutex
-	queued []request
+	pruned  map[string]time.Time
 }
 
-func (l *requestLog) add(p *Principal, tool, outcome string, at time.Time, took time.Duration) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if len(l.queued) == 0 {
-		time.AfterFunc(logDelay, l.flush)
-	}
-	if len(l.queued) < maxQueued {
-		l.queued = append(l.queued, request{Workspace: p.Workspace, ID: newID("req"), Member: p.Member, Key: p.KeyID, Tool: tool, Outcome: outcome, At: at.UnixMilli(), Micros: took.Microseconds()})
-	}
+func newRequestLog(s *Service) *requestLog {
+	l := &requestLog{service: s, pruned: map[string]time.Time{}}
+	l.Delay, l.Write = logDelay, l.write
+	return l
 }
 
-func (l *requestLog) flush() {
-	l.flushing.Lock()
-	defer l.flushing.Unlock()
-	l.mu.Lock()
-	batch := l.queued
-	l.queued = nil
-	l.mu.Unlock()
-	if len(batch) == 0 {
-		return
-	}
+func (l *requestLog) record(p *Principal, tool, outcome string, at time.Time, took time.Duration) {
+	l.Add(request{Workspace: p.Workspace, ID: newID("req"), Member: p.Member, Key: p.KeyID, Tool: tool, Outcome: outcome, At: at.UnixMilli(), Micros: took.Microseconds()})
+}
+
+func (l *requestLog) write(requests []request) {
 	ctx, cancel := context.WithTimeout(context.Background(), 30*time.Second)
 	defer cancel()
 	err := l.service.transaction(ctx, func(q queries) error {
-		if err := insertRequests(q, batch); err != nil {
+		if err := insertRequests(q, requests); err != nil {
 			return err
 		}
-		return addUsage(q, batch)
+		return addUsage(q, requests)
 	})
 	if err == nil {
-		err = l.prune(l.service.reading(ctx), batch)
+		err = l.prune(l.service.reading(ctx), requests)
 	}
 	if err != nil {
-		slog.Error("write the request log", "requests", len(batch), "error", err)
+		slog.Error("write the request log", "requests", len(requests), "error", err)
 	}
 }
 
-func insertRequests(q queries, batch []request) error {
-	for rows := range slices.Chunk(batch, rowsAtOnce) {
+func insertRequests(q queries, requests []request) error {
+	for rows := range slices.Chunk(requests, rowsAtOnce) {
 		var args []any
 		for _, r := range rows {
 			args = append(args, r.Workspace, r.ID, r.At, r.Member, r.Key, r.Tool, r.Outcome, r.Micros)
@@ -89,10 +73,10 @@ func insertRequests(q queries, batch []request) error {
 	return nil
 }
 
-func addUsage(q queries, batch []request) error {
+func addUsage(q queries, requests []request) error {
 	type totals struct{ calls, errors, micros int64 }
 	usage := map[[4]string]totals{}
-	for _, r := range batch {
+	for _, r := range requests {
 		key := [4]string{r.Workspace, timestamp(r.At)[:len(time.DateOnly)], r.Member, r.Tool}
 		t := usage[key]
 		if t.calls, t.micros = t.calls+1, t.micros+r.Micros; r.Outcome != "ok" {
@@ -113,11 +97,8 @@ func addUsage(q queries, batch []request) error {
 }
 
 // prune keeps each busy workspace's log within its days, and within keptRequests.
-func (l *requestLog) prune(q queries, batch []request) error {
-	if l.pruned == nil {
-		l.pruned = map[string]time.Time{}
-	}
-	for _, r := range batch {
+func (l *requestLog) prune(q queries, requests []request) error {
+	for _, r := range requests {
 		if time.Since(l.pruned[r.Workspace]) < pruneEvery {
 			continue
 		}
@@ -152,7 +133,7 @@ type requestFilter struct {
 }
 
 func listRequests(c *call, in requestFilter) (page, error) {
-	c.service.requests.flush()
+	c.service.requests.Flush()
 	var rows []request
 	err := c.all(&rows, `SELECT * FROM requests WHERE workspace = ? AND id < ? AND ? IN ('', member) AND ? IN ('', tool) ORDER BY id DESC LIMIT ?`,
 		c.Workspace, cmp.Or(in.Cursor, "s"), in.Member, in.Tool, in.size()+1)
@@ -176,7 +157,7 @@ type usageQuery struct {
 }
 
 func getUsage(c *call, in usageQuery) (page, error) {
-	c.service.requests.flush()
+	c.service.requests.Flush()
 	var rows []struct {
 		Group  string `json:"group" db:"name"`
 		Calls  int64  `json:"calls"`

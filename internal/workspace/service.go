@@ -48,7 +48,7 @@ type Service struct {
 	Config
 	db       *store.DB
 	prepared statements
-	requests requestLog
+	requests *requestLog
 	indexes  sync.Map
 	// client follows redirects, and so is for requests without a credential. direct follows none.
 	client, direct *http.Client
@@ -72,13 +72,13 @@ func Open(ctx context.Context, config Config) (*Service, error) {
 	} else {
 		s.db, err = s.openPostgres(ctx, config.Home.DatabaseURL)
 	}
-	s.requests.service, s.prepared.db = s, s.db
+	s.requests, s.prepared.db = newRequestLog(s), s.db
 	return s, err
 }
 
 // Close writes the rest of the request log, and releases the store.
 func (s *Service) Close() error {
-	s.requests.flush()
+	s.requests.Flush()
 	return s.db.Close()
 }
 

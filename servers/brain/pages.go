@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"strings"
 	"time"
-	"unicode/utf8"
 
 	"github.com/quiver/quiver/brain"
+	"github.com/quiver/quiver/internal/display"
 	"github.com/quiver/quiver/internal/fault"
 	"github.com/quiver/quiver/internal/project"
 	"github.com/quiver/quiver/servers/toolkit"
@@ -91,19 +91,12 @@ func (s server) readPage() toolkit.Tool {
 		if len(backlinks) > 0 {
 			header += "backlinks: " + strings.Join(backlinks, ", ") + "\n"
 		}
-		start, end := runeStart(page.Text, in.Offset), runeStart(page.Text, min(in.Offset+answerBytes, len(page.Text)))
+		start, end := display.Boundary(page.Text, in.Offset), display.Boundary(page.Text, in.Offset+answerBytes)
 		if end < len(page.Text) {
 			header += fmt.Sprintf("cut: the page has %d bytes; read on with offset %d\n", len(page.Text), end)
 		}
 		return header + "\n" + page.Text[start:end], err
 	})
-}
-
-func runeStart(text string, offset int) int {
-	for offset > 0 && offset < len(text) && !utf8.RuneStart(text[offset]) {
-		offset--
-	}
-	return offset
 }
 
 func (s server) writePage() toolkit.Tool {
