@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/quiver/quiver/internal/conceal"
 	"github.com/quiver/quiver/internal/search"
 )
 
@@ -24,6 +25,14 @@ func TestSecretsAreKnownAsPeopleSaveThem(t *testing.T) {
 	for _, text := range []string{`{"kind": "Secret","data":{}}`, "kind: 'Secret' # db\ndata:\n", "items:\n- data:\n    a: b\n  kind: Secret\n"} {
 		if !isSecretStore(text) {
 			t.Errorf("%s is indexed", text)
+		}
+	}
+}
+
+func TestOnlyATranslationMayGiveAPasswordALabel(t *testing.T) {
+	for file, want := range map[string]bool{"app/locales/pt-BR/auth.json": true, "i18n/messages.fr.yml": true, "lang/de.php": true, "i18n/upload.py": false, "java/lang/Client.java": false, "config/de.yml": false} {
+		if got := (&record{}).formOf(file) == conceal.Translations; got != want {
+			t.Errorf("%s is a translation: %t", file, got)
 		}
 	}
 }

@@ -53,12 +53,15 @@ func holdsSecrets(file string) bool {
 		}))
 }
 
+// translation is a path such as locales/pt-BR/auth.json or i18n/messages.fr.yml.
+var translation = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?:^|/)(?:locales?|i18n|l10n|lang|translations)/(?:.*[/._])?[a-z]{2}(?:[_-][A-Za-z]{2,4})?(?:/|\.\w+$)`)
+})
+
 // formOf says how a file would hold a credential.
 func (r *record) formOf(file string) conceal.Form {
-	for folder := range strings.SplitSeq(strings.ToLower(path.Dir(file)), "/") {
-		if slices.Contains([]string{"locale", "locales", "i18n", "l10n", "lang", "translations"}, folder) {
-			return conceal.Translations
-		}
+	if translation().MatchString(file) {
+		return conceal.Translations
 	}
 	if r.Kind == Config || r.Language == "shell" {
 		return conceal.Settings
