@@ -17,7 +17,11 @@ func FillTasks(h *home.Home, dir string, size int) error {
 	if err != nil {
 		return err
 	}
-	loop, err := tasks.OpenLoop(ctx, h, found.TreeID())
+	id, err := found.ID(ctx, h)
+	if err != nil {
+		return err
+	}
+	loop, err := tasks.OpenLoop(ctx, h, id)
 	if err != nil {
 		return err
 	}

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -145,23 +144,6 @@ func awaitSignIn(ctx context.Context, attempt *upstream.SignIn) error {
 	return attempt.Finish(ctx)
 }
 
-func openBrowser(address string) {
-	program := os.Getenv("BROWSER")
-	switch {
-	case program != "":
-	case os.Getenv("SSH_CONNECTION") != "":
-		return
-	case runtime.GOOS == "darwin":
-		program = "open"
-	case os.Getenv("DISPLAY")+os.Getenv("WAYLAND_DISPLAY") != "":
-		program = "xdg-open"
-	default:
-		return
-	}
-	// The URL is on the screen if this fails.
-	_ = exec.Command(program, address).Start()
-}
-
 func (a *app) signOut(ctx context.Context, name string) error {
 	if _, err := a.registry.Server(ctx, name); err != nil {
 		return err
@@ -194,4 +176,15 @@ func (a *app) printSignIns(ctx context.Context, names []string, asJSON bool) err
 		return printJSON(statuses)
 	}
 	return printTable(rows)
+}
+
+func openBrowser(address string) {
+	program := os.Getenv("BROWSER")
+	if program == "" && os.Getenv("SSH_CONNECTION") == "" {
+		program = opener()
+	}
+	if program != "" {
+		// The URL is on the screen if this fails.
+		_ = exec.Command(program, address).Start()
+	}
 }

@@ -4,6 +4,7 @@ import (
 	"io"
 	"os/exec"
 	"strings"
+	"time"
 
 	"github.com/creack/pty"
 )
@@ -15,6 +16,8 @@ func Typing(cmd *exec.Cmd, typed string) (screen string, err error) {
 		return "", err
 	}
 	defer terminal.Close()
+	// One that asks more than was typed would wait for ever.
+	defer time.AfterFunc(2*time.Minute, func() { _ = cmd.Process.Kill() }).Stop()
 	_, _ = terminal.WriteString(typed)
 	shown, _ := io.ReadAll(terminal)
 	return strings.ReplaceAll(string(shown), "\r\n", "\n"), cmd.Wait()

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"unicode"
 
-	bleve "github.com/blevesearch/bleve/v2/search"
+	"github.com/quiver/quiver/internal/search"
 )
 
 const maxMistypedBytes = 200
@@ -22,7 +22,7 @@ func Nearest(sources []Source, name string, visible func(Tool) bool) (nearest To
 		for _, item := range source.Items {
 			tool, letters := Tool{source.Server, item}, lettersOf(item.Name)
 			for _, candidate := range []string{server + letters, letters} {
-				if distance, over := bleve.LevenshteinDistanceMax(typed, candidate, best); !over && distance < best && visible(tool) {
+				if distance, over := search.Distance(typed, candidate, best); !over && distance < best && visible(tool) {
 					nearest, found, best = tool, true, distance
 				}
 			}

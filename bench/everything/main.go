@@ -1,0 +1,148 @@
+// Command everything times every tool and every command in a usual home, and in one ten times its size.
+package main
+
+import (
+	"cmp"
+	"flag"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/quiver/quiver/bench/measure"
+	"github.com/quiver/quiver/internal/quivertest"
+	"github.com/quiver/quiver/internal/rpc"
+)
+
+const rounds = 5
+
+var only = flag.String("only", "", "report only the steps that match this pattern")
+
+// step is a tool's call, or with the server "quiver" a command. In its arguments, # is the
+// round, and $NAME what the last step that kept NAME matched in that round.
+type step struct {
+	server, tool, arguments string
+	// keep is NAME=PATTERN, and typed the answer of a command that needs a terminal.
+	keep, typed string
+	// once is for a step that cannot be repeated.
+	once bool
+}
+
+func (s step) String() string {
+	if s.server == "quiver" {
+		return fmt.Sprintf("quiver %.36s", s.tool)
+	}
+	return strings.TrimSpace(s.tool + " " + rpc.Split([]byte(s.arguments)).Text("action"))
+}
+
+type row struct {
+	step
+	usual, large time.Duration
+}
+
+func main() {
+	flag.Parse()
+	measure.Main(run)
+}
+
+func run(scratch string) error {
+	binary, err := quivertest.Build("./cmd/quiver")
+	if err != nil {
+		return err
+	}
+	outside := serveOutside()
+	defer outside.Close()
+	var homes [2]*home
+	for i, scale := range []int{1, 10} {
+		if homes[i], err = newHome(binary, fmt.Sprint(scratch, "/", scale), outside.URL, scale); err != nil {
+			return err
+		}
+		defer homes[i].stop()
+	}
+	steps, rows := slices.Concat(toolSteps(), workspaceSteps(), moreWorkspaceSteps(), commandSteps()), []row{}
+	if err := homes[0].checkCovered(steps); err != nil {
+		return err
+	}
+	for _, s := range steps {
+		p50, err := measure.Alternate(map[bool]int{true: 1, false: rounds}[s.once], homes[0].timed(s), homes[1].timed(s))
+		if err != nil {
+			return fmt.Errorf("%s: %w", s, err)
+		}
+		rows = append(rows, row{s, p50[0], p50[1]})
+	}
+	slices.SortFunc(rows, func(a, b row) int { return cmp.Compare(b.large, a.large) })
+	for _, r := range rows {
+		if growth := float64(r.large) / float64(r.usual); regexp.MustCompile(*only).MatchString(r.String()) {
+			measure.Report(r.String(), fmt.Sprintf("%s, then %s: %.1fx", measure.MS(r.usual), measure.MS(r.large), growth), "<= 12x", growth <= 12)
+		}
+	}
+	return nil
+}
+
+func (h *home) timed(s step) func() (time.Duration, error) {
+	round := 0
+	return func() (time.Duration, error) {
+		round++
+		fill := func(text string) string {
+			return regexp.MustCompile(`\$[A-Za-z]+`).ReplaceAllStringFunc(strings.ReplaceAll(text, "#", fmt.Sprint(round)), func(name string) string {
+				return cmp.Or(h.kept[fmt.Sprint(name, round)], h.kept[name], name)
+			})
+		}
+		tool, arguments, typed := fill(s.tool), fill(s.arguments), fill(s.typed)
+		var (
+			answer string
+			err    error
+		)
+		start := time.Now()
+		if s.server == "quiver" {
+			answer, err = h.run(tool, arguments, typed)
+		} else {
+			answer, err = h.wires[s.server].Call(tool, arguments)
+		}
+		took := time.Since(start)
+		if name, pattern, ok := strings.Cut(s.keep, "="); ok {
+			h.kept[fmt.Sprint("$", name, round)] = append(regexp.MustCompile(pattern).FindStringSubmatch(answer), "", "")[1]
+		}
+		return took, err
+	}
+}
+
+// untimed wait for an agent, a browser, an editor or a signal, or need something that waits for a person.
+const untimed = "ask, chat, serve, task watch, brain edit, decision edit, workspace login, workspace logout, help, completion, " +
+	"approval allow, approval deny, get_approval, get_mcp_server"
+
+// checkCovered fails if a tool or a command has no step.
+func (h *home) checkCovered(steps []step) error {
+	var missing []string
+	for server, wire := range h.wires {
+		listed, err := wire.Request("tools/list", "{}")
+		if err != nil {
+			return err
+		}
+		for _, tool := range rpc.Elements(rpc.Split(listed).Get("tools")) {
+			if name := rpc.Split(tool).Text("name"); server != "proxy" && !strings.Contains(untimed, name) && !slices.ContainsFunc(steps, func(s step) bool { return s.tool == name }) {
+				missing = append(missing, name)
+			}
+		}
+	}
+	verbs := regexp.MustCompile(`(?m)^  ([a-z][a-z-]*) `)
+	for queue := []string{""}; len(queue) > 0; queue = queue[1:] {
+		name := strings.TrimSpace(queue[0])
+		if strings.HasSuffix(name, "-mcp") || slices.Contains(strings.Split(untimed, ", "), name) {
+			continue
+		}
+		help, _ := h.run(name+" --help", "", "")
+		_, listed, _ := strings.Cut(help, "Commands:\n")
+		for _, verb := range verbs.FindAllStringSubmatch(listed, -1) {
+			queue = append(queue, name+" "+verb[1])
+		}
+		if listed == "" && !slices.ContainsFunc(steps, func(s step) bool { return strings.HasPrefix(s.tool+" ", name+" ") }) {
+			missing = append(missing, "quiver "+name)
+		}
+	}
+	if missing != nil {
+		return fmt.Errorf("no step times %s", strings.Join(missing, ", "))
+	}
+	return nil
+}

@@ -1,0 +1,4 @@
+package main
+
+// opener shows a URL in the default browser.
+func opener() string { return "open" }

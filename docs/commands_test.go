@@ -1,0 +1,250 @@
+package docs_test
+
+import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/quiver/quiver/internal/quivertest"
+	"github.com/quiver/quiver/internal/rpc"
+)
+
+// notRun starts the commands that other tests run, or that would take minutes.
+var notRun = []string{"make ", "go ", "RELEASE=", "GOPRIVATE=", "git config --global", "LIVEMCPBENCH="}
+
+// inspectorFolder returns where mcp-inspector is. Only the e2e tag sets it, since it needs npm.
+var inspectorFolder func() (string, error)
+
+// reader follows one page from top to bottom, in a home of their own.
+type reader struct {
+	*quivertest.User
+	t *testing.T
+	// blanks are what a reader would put in place of an example's words, as pairs.
+	blanks []string
+	// before readies the command that starts with its key, and typed is that command's answer in place of a yes.
+	before map[string]func()
+	typed  map[string]string
+	// refused are the commands whose failure the page shows.
+	refused []string
+}
+
+func (r *reader) fill(pairs ...string) { r.blanks = append(r.blanks, pairs...) }
+
+func (r *reader) write(path, text string) string {
+	_ = os.MkdirAll(filepath.Dir(path), 0o700)
+	if err := os.WriteFile(path, []byte(text), 0o700); err != nil {
+		r.t.Fatal(err)
+	}
+	return path
+}
+
+func (r *reader) addRemote(state quivertest.RemoteState) {
+	url := quivertest.NewRemote(r.t, state).URL
+	r.Run("mcp", "add", "far", "--url", url+"/mcp")
+	r.fill("NAME", "far")
+}
+
+func (r *reader) addDatabase() string { return r.write(filepath.Join(r.Home, "shop.db"), "") }
+
+// hostRegion returns the endpoint of a new workspace, and its founding.
+func (r *reader) hostRegion() (*quivertest.Hosted, rpc.Object) {
+	founded := rpc.Split([]byte(r.Run("workspace", "init", "acme", "--region", "au", "--json")))
+	hosted := r.background(r.Command("serve", "--region", "au"))
+	r.fill("https://au.quiver.example", hosted.URL, "https://eu.quiver.example", hosted.URL)
+	return hosted, founded
+}
+
+func (r *reader) background(cmd *exec.Cmd) *quivertest.Hosted {
+	hosted, err := quivertest.Host(cmd)
+	if err != nil {
+		r.t.Fatal(err)
+	}
+	r.t.Cleanup(func() { _ = hosted.Stop() })
+	return hosted
+}
+
+// situations give each page what it takes for granted.
+var situations = map[string]func(*reader){
+	"agents.md": func(r *reader) {
+		r.fill("https://tracker.example", quivertest.NewRemote(r.t, quivertest.RemoteState{}).URL)
+	},
+	"backup.md": func(r *reader) {
+		r.Run("task", "add", "Keep me")
+		r.Run("backup", filepath.Join(r.Home, "mine.tar.gz"))
+		r.fill("restore FILE", "restore --home ~/other ~/mine.tar.gz")
+	},
+	"control.md": func(r *reader) {
+		agent, claim := r.Connect("control-mcp"), ""
+		r.before["quiver task answer"] = func() {
+			claim = `{"id":1,"claim_token":` + string(rpc.Split([]byte(agent.Call("task_claim", `{"idempotency_key":"1"}`))).Get("claim_token"))
+			agent.Call("task_ask", claim+`,"idempotency_key":"2","question":"Which design?"}`)
+		}
+		r.before["quiver task approve"] = func() { agent.Call("task_submit", claim+`,"idempotency_key":"3","summary":"Done."}`) }
+		r.fill("--task 3", "--task $(quiver task add More --json | tr -dc '0-9\\n' | grep -m1 .)")
+	},
+	"database.md": func(r *reader) {
+		r.typed["quiver db add"] = r.addDatabase()
+		r.fill("FROM orders", "FROM (SELECT 10 AS id)")
+	},
+	"debugging.md": func(r *reader) {
+		_, _, _ = r.Try(r.addDatabase(), "db", "add")
+		r.Run("mcp", "add", "memory", "--", "npx")
+		r.Run("mcp", "add", "notes", "--", "notes-mcp")
+		r.refused = []string{"quiver doctor"}
+	},
+	"gateway.md": func(r *reader) {
+		r.Run("mcp", "add", "mine", "--", "npx")
+		r.fill("NAME", "mine", "TOOL", "pid")
+	},
+	"hosting.md": func(r *reader) {
+		r.fill("export QUIVER_DATABASE_URL=", "export UNUSED=", "…", strings.Repeat("ab", 32), " --listen :443", "")
+		if said, err := r.shell("openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=localhost -keyout key.pem -out chain.pem").CombinedOutput(); err != nil {
+			r.t.Fatalf("%v: %s", err, said)
+		}
+	},
+	"integration.md": func(r *reader) {
+		_, founded := r.hostRegion()
+		r.fill("$KEY", founded.Text("api_key"), "curl ", "curl --fail-with-body ")
+	},
+	"remote.md": func(r *reader) {
+		// What is typed ahead would be taken for a pasted address.
+		r.fill("auth NAME", "auth far </dev/null")
+		r.addRemote(quivertest.RemoteState{Protected: true})
+		nothing := httptest.NewServer(http.NotFoundHandler())
+		r.t.Cleanup(nothing.Close)
+		for _, host := range []string{"docs", "feed", "api", "ci"} {
+			r.fill("https://"+host+".example", nothing.URL)
+		}
+		r.Env = append(r.Env, "BROWSER="+r.write(filepath.Join(r.Home, "browser"), "#!/bin/sh\nexec curl -sL \"$1\"\n"))
+	},
+	"rules.md": func(r *reader) {
+		r.addRemote(quivertest.RemoteState{})
+		r.fill("[TOOL...]", "read")
+	},
+	"running.md": func(r *reader) {
+		_, founded := r.hostRegion()
+		link := regexp.MustCompile(`token=\w+`).FindString(r.Agree("workspace", "link", "owner", "--workspace", founded.Text("workspace_id")))
+		// Only someone who is signed in is told that there is no such approval.
+		r.fill("MEMBER", "owner", "--workspace ID", "--workspace "+founded.Text("workspace_id"), "token=…", link, `"allow":true}'`, `"allow":true}' | grep not_found`)
+	},
+	"workspace.md": func(r *reader) {
+		_, founded := r.hostRegion()
+		r.typed["quiver workspace login"] = founded.Text("api_key")
+	},
+}
+
+func (r *reader) shell(command string) *exec.Cmd {
+	cmd := exec.Command("sh", "-c", command)
+	cmd.Dir, cmd.Env = r.Dir, r.Env
+	return cmd
+}
+
+// commandsIn returns the lines of a page's sh blocks, and the prompted ones of its console blocks.
+func commandsIn(t *testing.T, page string) (commands []string) {
+	language := ""
+	for line := range strings.Lines(strings.ReplaceAll(page, "\\\n", "")) {
+		line = strings.TrimSpace(line)
+		if fence, isFence := strings.CutPrefix(line, "```"); isFence && language == "" {
+			language = "```" + fence
+		} else if isFence {
+			language = ""
+		} else if prompted, ok := strings.CutPrefix(line, "$ "); language == "```sh" && line != "" || language == "```console" && ok {
+			commands = append(commands, regexp.MustCompile(`\s+# .*`).ReplaceAllString(prompted, ""))
+		} else if language == "```" && strings.HasPrefix(prompted, "quiver ") {
+			t.Errorf("mark the block of %q as sh or console, so that it is run", line)
+		}
+	}
+	return commands
+}
+
+func TestTheCommandsThatThePagesShowWork(t *testing.T) {
+	pages, _ := filepath.Glob("*.md")
+	for _, path := range append(pages, "../README.md") {
+		text, _ := os.ReadFile(path)
+		commands := slices.DeleteFunc(commandsIn(t, string(text)), func(command string) bool {
+			return startsWithAny(command, notRun) || inspectorFolder == nil && strings.HasPrefix(command, "mcp-inspector")
+		})
+		if len(commands) > 0 {
+			t.Run(filepath.Base(path), func(t *testing.T) {
+				t.Parallel()
+				r := newReader(t)
+				if situation := situations[path]; situation != nil {
+					situation(r)
+				}
+				for _, command := range commands {
+					r.run(command)
+				}
+			})
+		}
+	}
+}
+
+func startsWithAny(command string, starts []string) bool {
+	return slices.ContainsFunc(starts, func(start string) bool { return strings.HasPrefix(command, start) })
+}
+
+// newReader has a small project, and stand-ins for npx and the agents, so that nothing is fetched and no model is asked.
+func newReader(t *testing.T) *reader {
+	r := &reader{User: quivertest.NewUser(t), t: t, before: map[string]func(){}, typed: map[string]string{}}
+	t.Cleanup(func() { quivertest.KillRuntime(filepath.Join(r.Home, ".quiver")) })
+	path := []string{filepath.Join(r.Home, "bin"), filepath.Dir(r.Binary)}
+	for name, script := range map[string]string{"npx": "exec " + quivertest.MustBuild(t, "./internal/quivertest/fixture"), "claude": "", "codex": ""} {
+		r.write(filepath.Join(path[0], name), "#!/bin/sh\n"+script+"\n")
+	}
+	if inspectorFolder != nil {
+		folder, err := inspectorFolder()
+		node, _ := exec.LookPath("node")
+		if err != nil {
+			t.Fatal(err)
+		}
+		path = append(path, folder, filepath.Dir(node))
+	}
+	r.Env = quivertest.Environment(r.Home, path...)
+	r.write(filepath.Join(r.Home, ".claude.json"), "{}")
+	r.write(filepath.Join(r.Dir, "cart.py"), "class Cart:\n    def Total(self): pass\n\ndef pay(): Cart().Total()\n")
+	return r
+}
+
+func (r *reader) run(shown string) {
+	command, typed := strings.NewReplacer(r.blanks...).Replace(shown), "y"
+	if strings.Contains(command, ".example") {
+		r.t.Fatalf("%s: give its host a stand-in", shown)
+	}
+	for start, ready := range r.before {
+		if strings.HasPrefix(shown, start) {
+			ready()
+		}
+	}
+	for start, answer := range r.typed {
+		if strings.HasPrefix(shown, start) {
+			typed = answer
+		}
+	}
+	switch words := strings.Fields(strings.TrimSuffix(command, "&")); {
+	case words[0] == "export":
+		variable, _ := r.shell(`printf %s ` + strings.TrimPrefix(command, "export ")).Output()
+		r.Env = append(r.Env, string(variable))
+	case strings.HasPrefix(command, "quiver serve"):
+		r.fill("http://127.0.0.1:7420", r.background(r.Command(words[1:]...)).URL)
+	case command == "quiver task watch":
+		cmd := r.Command(words[1:]...)
+		said, _ := cmd.StderrPipe()
+		err := cmd.Start()
+		if _, _ = said.Read(make([]byte, 1)); err != nil || cmd.Process.Signal(syscall.SIGINT) != nil || cmd.Wait() != nil {
+			r.t.Errorf("%s: %v", shown, cmd.ProcessState)
+		}
+	default:
+		screen, err := quivertest.Typing(r.shell(command), fmt.Sprintln(typed)+"y\ny\n")
+		if (err != nil) != startsWithAny(shown, r.refused) {
+			r.t.Errorf("%s: %v\n%s", command, err, screen)
+		}
+	}
+}
