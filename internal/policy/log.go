@@ -9,9 +9,11 @@ import (
 	"log/slog"
 	"os"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/quiver/quiver/internal/batch"
+	"github.com/quiver/quiver/internal/fault"
 	"github.com/quiver/quiver/internal/home"
 	"github.com/quiver/quiver/internal/rpc"
 )
@@ -20,6 +22,7 @@ const (
 	// maxLogBytes bounds calls.log, and calls.log.1 which it then becomes.
 	maxLogBytes = 4 << 20
 	flushDelay  = 10 * time.Millisecond
+	retryDelay  = time.Second
 )
 
 // Entry is one call. It never holds arguments, results or secrets.
@@ -38,6 +41,11 @@ type Entry struct {
 type Log struct {
 	batch.Queue[Entry]
 	path string
+
+	mu sync.Mutex
+	// unwritten are the lines that wait for room on a full disk, and retry is the next attempt at them.
+	unwritten []byte
+	retry     *time.Timer
 }
 
 // NewLog returns the log of a home.
@@ -48,24 +56,44 @@ func NewLog(h *home.Home) *Log {
 }
 
 func (l *Log) write(entries []Entry) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	// Starting with a newline isolates the half line that a full disk may have left.
-	var lines []byte
+	lines, waited := l.unwritten, l.unwritten != nil
 	for _, entry := range entries {
-		lines = append(append(lines, '\n'), rpc.Encode(entry)...)
+		if !waited || len(lines) < maxLogBytes {
+			lines = append(append(lines, '\n'), rpc.Encode(entry)...)
+		}
 	}
-	if err := l.append(lines); err != nil {
-		slog.Error("write the call log", "error", err)
+	l.unwritten = nil
+	written, err := l.append(lines)
+	if err == nil {
+		err = l.rotate()
+	} else if fault.IsDiskFull(err) && written < len(lines) {
+		// The line that was cut is written again, whole.
+		l.unwritten = lines[bytes.LastIndexByte(lines[:written+1], '\n'):]
+		if l.retry == nil {
+			l.retry = time.AfterFunc(retryDelay, func() { l.write(nil) })
+		}
+		l.retry.Reset(retryDelay)
+	}
+	if err != nil && !waited {
+		slog.Error("write the call log", "error", fault.Text(err))
 	}
 }
 
-func (l *Log) append(lines []byte) error {
+func (l *Log) append(lines []byte) (written int, err error) {
 	f, err := os.OpenFile(l.path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
 	if err != nil {
-		return err
+		return 0, err
 	}
 	defer f.Close()
-	if _, err := f.Write(lines); err != nil || !l.isFull() {
-		return err
+	return f.Write(lines)
+}
+
+func (l *Log) rotate() error {
+	if !l.isFull() {
+		return nil
 	}
 	unlock, err := home.Lock(context.Background(), l.path+".lock")
 	if err != nil {

@@ -1,6 +1,7 @@
 package roughuse
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -9,6 +10,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"testing/iotest"
 	"time"
 
 	"github.com/quiver/quiver/internal/quivertest"
@@ -158,5 +160,32 @@ func (c *client) stall(where string, trickle bool) {
 	}()
 	if answer, _ := io.ReadAll(conn); !strings.Contains(string(answer), fmt.Sprint(http.StatusRequestTimeout)) || !strings.Contains(string(answer), "too slowly") {
 		c.t.Errorf("%s: a stalled body gave %q", where, answer)
+	}
+}
+
+func TestALargeBodyGivesItsRoomBackHoweverItEnds(t *testing.T) {
+	t.Parallel()
+	c := connect(t, plainUser(t).Command("brain-mcp"), "http")
+	ping := func(padding int, more ...io.Reader) io.Reader {
+		// The length of this is not known, so it is sent in chunks, and takes all the room that there is.
+		return io.MultiReader(append([]io.Reader{strings.NewReader(`{"jsonrpc":"2.0","id":1,"method":"ping"}` + strings.Repeat(" ", padding))}, more...)...)
+	}
+	for _, body := range []struct {
+		io.Reader
+		want string
+	}{
+		{ping(2<<20, iotest.ErrReader(errors.New("dropped"))), "dropped"},
+		{ping(2<<20, strings.NewReader("junk")), "400"},
+		{ping(rpc.MaxMessageBytes), "413"},
+		{ping(2 << 20), "200"},
+		{ping(2 << 20), "200"},
+	} {
+		response, err := http.DefaultClient.Do(c.request(body.Reader))
+		if err != nil {
+			contains(t, err.Error(), body.want)
+			continue
+		}
+		_ = response.Body.Close()
+		contains(t, response.Status, body.want)
 	}
 }

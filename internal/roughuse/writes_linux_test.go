@@ -1,12 +1,16 @@
 package roughuse
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/quiver/quiver/internal/quivertest"
 )
@@ -98,12 +102,21 @@ var writings = map[string]func(d *disk) writing{
 			},
 			read: func() (string, error) {
 				page, err := brain("brain_read_page", `{"slug":"log"}`)
-				if strings.Contains(page, "no page") {
+				if err != nil && strings.Contains(page, "no page") {
 					return "", nil
-				} else if err == nil && strings.Count(page, "markbx") > 1 {
-					d.t.Errorf("a write that was refused took effect")
+				} else if err != nil {
+					return page, err
 				}
-				return page, err
+				marks := regexp.MustCompile(`mark.x`).FindAllString(page, -1)
+				if len(slices.Compact(slices.Clone(marks))) != len(marks) {
+					d.t.Errorf("a write that was refused took effect: %s", marks)
+				}
+				var revisions []json.RawMessage
+				history, err := d.quiver("", "brain", "history", "log", "--json")
+				if err != nil || json.Unmarshal([]byte(history), &revisions) != nil || len(revisions) != len(marks) {
+					d.t.Errorf("%d writes have the history: %.500s", len(marks), history)
+				}
+				return page, nil
 			},
 		}
 	},
@@ -179,8 +192,37 @@ var writings = map[string]func(d *disk) writing{
 }
 
 var otherWritings = map[string]func(d *disk){
-	// Neither is worth failing a call for.
-	"catalog and call log": func(d *disk) {
+	"reads alone": func(d *disk) {
+		servers := d.EveryServer(fixture(d.t))
+		for _, s := range servers {
+			d.Run("call", cmp.Or(map[string]string{"proxy": "up", "database": "quiver-db-p1"}[s.Name], s.Name), s.Tool, s.Arguments)
+		}
+		defer d.fill(level{0, -1})()
+		for _, s := range servers {
+			if said, _ := d.server(s.Args...)(s.Tool, "%s", s.Arguments); !strings.Contains(said, s.Answer) {
+				d.t.Errorf("%s: %s", s.Name, said)
+			}
+		}
+	},
+	"call log": func(d *disk) {
+		d.Run("mcp", "add", "up", "--", fixture(d.t))
+		lazy, calls := d.server("lazy-mcp"), 0
+		for _, left := range []level{{0, -1}, {1, -1}} {
+			free := d.fill(left)
+			for range 100 {
+				if said, err := lazy("call_tool", `{"name":"up_pid"}`); err != nil {
+					d.t.Fatal(said)
+				}
+				calls++
+			}
+			time.Sleep(100 * time.Millisecond) // the log is written a moment after a call
+			free()
+			quivertest.Eventually(d.t, "each call was logged once", func() bool {
+				return strings.Count(d.Run("mcp", "log", "--limit", "1000"), "pid") == calls
+			})
+		}
+	},
+	"catalog": func(d *disk) {
 		d.Run("mcp", "add", "up", "--", fixture(d.t))
 		for _, left := range levels() {
 			_ = os.RemoveAll(filepath.Join(d.Home, ".quiver", "cache"))
@@ -194,11 +236,9 @@ var otherWritings = map[string]func(d *disk){
 				}
 			}
 			free()
-			logged := strings.Count(d.Run("mcp", "log"), "pid")
 			if said, err := lazy("call_tool", `{"name":"up_pid"}`); err != nil {
 				d.t.Fatal(said)
 			}
-			quivertest.Eventually(d.t, "the call was logged", func() bool { return strings.Count(d.Run("mcp", "log"), "pid") > logged })
 			d.hasNoScraps(fmt.Sprint(left))
 		}
 	},
