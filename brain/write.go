@@ -119,7 +119,12 @@ func (b *Brain) change(ctx context.Context, author, name string, edit func(old P
 	// The two are synced at the same time.
 	var pending errgroup.Group
 	if text != nil {
-		pending.Go(func() error { return writePending(root, file, data) })
+		// Written first, so that the history gets no revision for which the disk has no room.
+		f, err := writePending(root, file, data)
+		if err != nil {
+			return Page{}, err
+		}
+		pending.Go(func() error { return cmp.Or(f.Sync(), f.Close()) })
 	}
 	err = history.Write(ctx, func(tx *sqlx.Tx) error {
 		if old.Revision != "" {
@@ -130,6 +135,7 @@ func (b *Brain) change(ctx context.Context, author, name string, edit func(old P
 		return keep(ctx, tx, canonical(file), page.Text, author, page.Updated)
 	})
 	if err = cmp.Or(err, pending.Wait()); err != nil {
+		_ = root.Remove(pendingFile)
 		return Page{}, err
 	}
 	// An editor takes no lock, and may have saved while the disk was synced.
@@ -169,15 +175,18 @@ func encodePage(text string, was []byte) (string, []byte, error) {
 	return string(worktree.Text(data)), data, nil
 }
 
-func writePending(root *os.Root, file string, data []byte) error {
+func writePending(root *os.Root, file string, data []byte) (*os.File, error) {
 	if err := root.MkdirAll(path.Dir(file), 0o700); err != nil {
-		return err
+		return nil, err
 	}
 	_ = root.Remove(pendingFile)
 	f, err := root.OpenFile(pendingFile, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	_, err = f.Write(data)
-	return cmp.Or(err, f.Sync(), f.Close())
+	if _, err := f.Write(data); err != nil {
+		_, _ = f.Close(), root.Remove(pendingFile)
+		return nil, err
+	}
+	return f, nil
 }

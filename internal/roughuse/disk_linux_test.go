@@ -2,6 +2,7 @@ package roughuse
 
 import (
 	"errors"
+	"flag"
 	"fmt"
 	"io/fs"
 	"os"
@@ -27,8 +28,8 @@ func mayMount(t *testing.T) bool {
 		t.Skipf("a full disk needs `unshare` to be allowed a tmpfs: %v: %s", err, said)
 	}
 	pattern := "^" + t.Name() + "$"
-	if only := os.Getenv("ONLY"); only != "" {
-		pattern += "/" + only
+	if _, subtests, chosen := strings.Cut(flag.Lookup("test.run").Value.String(), "/"); chosen {
+		pattern += "/" + subtests
 	}
 	again := exec.Command("unshare", append(isolate, os.Args[0], "-test.v", "-test.run", pattern)...)
 	again.Env = append(os.Environ(), inside+"=1")
@@ -172,6 +173,7 @@ func (d *disk) exercise(w writing) {
 			d.saysFull("a write "+when, said)
 		}
 		holdsAll(when, w.readNeedsRoom || n == 0)
+		d.hasNoScraps(when)
 		if free(); err != nil {
 			again := w.write
 			if w.retry != nil {
@@ -183,7 +185,6 @@ func (d *disk) exercise(w writing) {
 			stored = append(stored, mark)
 		}
 		holdsAll("after a write "+when, false)
-		d.hasNoScraps(when)
 	}
 	if t.Logf("%d of %d writes were refused", refused, len(stored)); refused == 0 {
 		t.Error("the disk was never too full")
@@ -195,7 +196,7 @@ func (d *disk) exercise(w writing) {
 
 // hasNoScraps looks for the temporary file of a write that was given up.
 func (d *disk) hasNoScraps(when string) {
-	scrap := regexp.MustCompile(`^\..*\d{6}$|\.[A-Z2-7]{26}$|\.tmp$`)
+	scrap := regexp.MustCompile(`^\..*\d{6}$|\.[A-Z2-7]{26}$|\.(tmp|pending|unpacking)$`)
 	_ = filepath.WalkDir(d.Home, func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && scrap.MatchString(entry.Name()) {
 			d.t.Errorf("a write %s left %s", when, path)
