@@ -14,6 +14,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -60,6 +61,7 @@ type client struct {
 	cmd *exec.Cmd
 	// in and out are the pipes of stdio.
 	in, out *os.File
+	sending sync.Mutex
 	// url takes the POSTs of the other transports, whose connections drop ends.
 	url, session string
 	ctx          context.Context
@@ -130,14 +132,25 @@ func (c *client) request(body io.Reader) *http.Request {
 	return request
 }
 
-// send does not wait for the server to read.
-func (c *client) send(frame string) {
+// send does not wait for the server to read. A huge frame comes in parts, to save joining them.
+func (c *client) send(parts ...string) {
+	var (
+		readers []io.Reader
+		size    int64
+	)
+	for _, part := range parts {
+		readers, size = append(readers, strings.NewReader(part)), size+int64(len(part))
+	}
 	if c.in != nil {
-		go io.WriteString(c.in, frame+"\n") //nolint:errcheck // the answer goes missing
+		go func() {
+			c.sending.Lock()
+			defer c.sending.Unlock()
+			_, _ = io.Copy(c.in, io.MultiReader(append(readers, strings.NewReader("\n"))...))
+		}()
 		return
 	}
-	request := c.request(strings.NewReader(frame))
-	if len(frame) > rpc.MaxMessageBytes {
+	request := c.request(io.MultiReader(readers...))
+	if request.ContentLength = size; size > rpc.MaxMessageBytes {
 		request.Header.Set("Expect", "100-continue")
 	}
 	go func() {
@@ -170,6 +183,12 @@ func (c *client) ask(frame string) string {
 
 func call(id int, tool, arguments string) string {
 	return fmt.Sprintf(`{"jsonrpc":"2.0","id":%d,"method":"tools/call","params":{"name":%q,"arguments":%s}}`, id, tool, arguments)
+}
+
+// around puts text in the place of a frame's %s.
+func around(frame, text string) []string {
+	before, after, _ := strings.Cut(frame, "%s")
+	return []string{before, text, after}
 }
 
 func (c *client) stillServes(s quivertest.Server) {

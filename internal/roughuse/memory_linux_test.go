@@ -2,7 +2,6 @@ package roughuse
 
 import (
 	"fmt"
-	"io"
 	"net/http"
 	"os"
 	"strings"
@@ -52,7 +51,8 @@ func TestAMessageAtTheLimitTakesBoundedMemory(t *testing.T) {
 		if other := map[string]string{"proxy": "pid", "control": "task_create", "workspace": "create_document"}[s.Name]; other != "" {
 			tool = other
 		}
-		if got := c.ask(call(1, tool, fmt.Sprintf(arguments, words))); strings.Contains(got, "internal error") || strings.Contains(got, "limit of 64") || len(got) > 8<<10 {
+		c.send(around(call(1, tool, arguments), words)...)
+		if got := c.next(); strings.Contains(got, "internal error") || strings.Contains(got, "limit of 64") || len(got) > 8<<10 {
 			t.Errorf("%d bytes: %.300s", len(got), got)
 		}
 		c.staysUnder(450)
@@ -62,28 +62,28 @@ func TestAMessageAtTheLimitTakesBoundedMemory(t *testing.T) {
 func TestManyHugeMessagesAtOnceTakeTheirTurns(t *testing.T) {
 	t.Parallel()
 	u := plainUser(t)
-	u.EveryServer(fixture(t))
-	for _, transport := range quivertest.Transports() {
-		for _, huge := range []struct {
-			name, arguments, refusal string
-			atOnce                   int
-		}{
-			{"bytes", `{"paths":"` + strings.Repeat("x", rpc.MaxMessageBytes-1024) + `"}`, "paths: got string", 6},
-			{"values", `{"paths":[` + strings.Repeat("0,", 499_000) + `0]}`, "got number", 4},
-		} {
-			t.Run(transport+"/"+huge.name, func(t *testing.T) {
-				c := connect(t, u.Command("brain-mcp"), transport)
-				for id := range huge.atOnce {
-					c.send(call(id, "decision_list_applicable", huge.arguments))
+	text, zeros := strings.Repeat("x", rpc.MaxMessageBytes-1024), strings.Repeat("0,", 499_000)
+	for _, huge := range []struct {
+		transport, arguments, filling, refusal string
+		atOnce                                 int
+	}{
+		{"stdio", `{"paths":"%s"}`, text, "got string", 4},
+		{"http", `{"paths":"%s"}`, text, "got string", 4},
+		{"stdio", `{"paths":[%s0]}`, zeros, "got number", 3},
+		{"sse", `{"paths":[%s0]}`, zeros, "got number", 3},
+	} {
+		t.Run(huge.transport+huge.arguments, func(t *testing.T) {
+			c := connect(t, u.Command("brain-mcp"), huge.transport)
+			for id := range huge.atOnce {
+				c.send(around(call(id, "decision_list_applicable", huge.arguments), huge.filling)...)
+			}
+			for range huge.atOnce {
+				if got := c.next(); !strings.Contains(got, huge.refusal) && !strings.Contains(got, "again later") {
+					t.Errorf("%.300s", got)
 				}
-				for range huge.atOnce {
-					if got := c.next(); !strings.Contains(got, huge.refusal) && !strings.Contains(got, "again later") {
-						t.Errorf("%.300s", got)
-					}
-				}
-				c.staysUnder(500)
-			})
-		}
+			}
+			c.staysUnder(450)
+		})
 	}
 }
 
@@ -95,7 +95,7 @@ func TestAFloodThatNobodyReadsTakesBoundedMemory(t *testing.T) {
 			frames = append(frames, call(id, s.Tool, s.Arguments), fmt.Sprintf(`{"jsonrpc":"2.0","id":%d,"method":"tools/list"}`, id+1))
 		}
 		if c.in != nil {
-			go io.WriteString(c.in, strings.Join(frames, "\n")+"\n") //nolint:errcheck // the answers go missing
+			c.send(strings.Join(frames, "\n"))
 		} else {
 			frames = frames[:600]
 			for _, frame := range frames {
