@@ -71,6 +71,9 @@ func (k PairKind) Parse(text string) (pairs []Pair, err error) {
 				return nil, fault.New(fault.Invalid, "line %d is not KEY=VALUE: write a value of several lines in double quotes, with \\n", number+1)
 			}
 			value, after := k.firstValue(pair.Key, strings.TrimSpace(string(pair.Value)))
+			if after == "" && strings.HasSuffix(value, ",") && !quotedValue().MatchString(strings.TrimSpace(string(pair.Value))) {
+				return nil, fault.New(fault.Invalid, "line %d ends in a comma: take it out, or put the value in quotes if it is part of it", number+1)
+			}
 			pairs, rest = append(pairs, Pair{pair.Key, Value(value)}), strings.TrimSpace(after)
 		}
 	}

@@ -27,6 +27,7 @@ func TestPairsAreReadAsPeopleTypeThem(t *testing.T) {
 		{Variables, "URL=http://x/?a=b,c&d=e", "URL<http://x/?a=b,c&d=e>"},
 		{Variables, `A="x,B=2",C='y, D=3'`, "A<x,B=2> C<y, D=3>"},
 		{Variables, `J={"a":1,"b":"c=d"},E=`, `J<{"a":1,"b":"c=d"}> E<>`},
+		{Variables, "A=\"x,\"\nB='y',", "A<x,> B<y>"},
 		{Variables, `P="C:\Users\me"`, `P<C:\Users\me>`},
 		{Headers, "Accept=application/json, text/event-stream, X-Team=a", "Accept<application/json, text/event-stream> X-Team<a>"},
 		{Headers, "Cache-Control: no-cache, max-age=0\nAuthorization: Bearer a=b, x-api-key: k", "Cache-Control<no-cache, max-age=0> Authorization<Bearer a=b> x-api-key<k>"},
@@ -42,6 +43,9 @@ func TestPairsAreReadAsPeopleTypeThem(t *testing.T) {
 	}
 	if _, err := Variables.Parse("A=1\nhunter2"); err == nil || !strings.Contains(err.Error(), "line 2") || strings.Contains(err.Error(), "hunter2") {
 		t.Errorf("a line that is no pair: %v", err)
+	}
+	if pairs, err := Variables.Parse("TOKEN=abc,\nB=2"); err == nil || !strings.Contains(err.Error(), "line 1 ends in a comma") {
+		t.Errorf("a comma that may or may not be the value's: %q, %v", pairs, err)
 	}
 }
 
