@@ -147,8 +147,10 @@ func (f field) write(value json.RawMessage) string {
 func (f field) read(text string) (json.RawMessage, error) {
 	raw, err := rpc.Clean([]byte(text))
 	switch f.Control {
-	case textControl, areaControl, passwordControl:
+	case textControl, areaControl:
 		return rpc.String(text), nil
+	case passwordControl:
+		return rpc.String(secretIn(text)), nil
 	case linesControl:
 		if err == nil && raw[0] == '[' {
 			return raw, nil
@@ -164,6 +166,9 @@ func (f field) read(text string) (json.RawMessage, error) {
 	}
 	return raw, nil
 }
+
+// secretIn drops the line break that a paste or an Enter leaves unseen at the end of a masked field.
+func secretIn(typed string) string { return strings.TrimRight(typed, "\n") }
 
 func (r *request) typed(f field) string { return r.text("arg." + f.Key) }
 

@@ -140,7 +140,12 @@ func TestAnAppCallsItsOwnToolsWithConsentAndUnderTheRules(t *testing.T) {
 	p.Click(".consent button|Allow")
 	p.WaitText(".call", "Bergen")
 	ran(3)
+	// The app's own questions move when that card goes, and so must ignore a second click.
+	p.Eval(`void new MutationObserver(() => window.moved = true).observe(document.querySelector('.asks'), {attributeFilter: ['class']})`)
+	p.Wait(`!document.querySelector('.asks.settling')`)
+	p.Eval(`window.moved = false`)
 	p.Click(".call button|Allow once")
+	p.Wait(`window.moved`)
 	contains(t, app.Eval("answer"), "ran {")
 	contains(t, app.Eval(`ask('ui/open-link', {url: 'javascript:alert(1)'})`), `"isError":true`)
 	p.NoErrors()

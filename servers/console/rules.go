@@ -59,10 +59,11 @@ func setRule(r *request) (_ reply, err error) {
 	return r.synced(here, "Removed the rule for "+rule.Pattern+"."), nil
 }
 
+// changeSettings sets only what was changed in the form, so that an old page cannot switch calls back on.
 func changeSettings(r *request) (reply, error) {
 	settings, err := r.Hub.Policy.ListSettings(r.ctx)
 	for _, setting := range settings {
-		if value := r.field(setting.Name); err == nil && value != "" && value != setting.Value {
+		if value := r.field(setting.Name); err == nil && value != "" && value != r.field("was."+setting.Name) {
 			err = r.Hub.Policy.Set(r.ctx, setting.Name, value)
 		}
 	}

@@ -36,6 +36,11 @@ func editServer(r *request) (reply, error) {
 	return page("server-form", "Edit "+server.Name, form), err
 }
 
+// Base stands for the settings that the form overwrites.
+func (f serverForm) Base() string {
+	return digest(registry.Server{Transport: f.Transport, Command: f.Command, Args: f.Args, Cwd: f.Cwd, Env: f.Env, URL: f.URL, Headers: f.Headers, Timeouts: f.Timeouts, Pin: f.Pin, NoWrap: f.NoWrap})
+}
+
 func commandLine(server registry.Server) string {
 	var words []string
 	for _, value := range append([]registry.Value{server.Command}, server.Args...) {
@@ -68,6 +73,8 @@ func splitCommand(line string) ([]string, error) {
 func (r *request) applyServerForm(d *registry.Draft) error {
 	if d.Builtin {
 		return fault.New(fault.Invalid, "%s is built in and has no settings.", d.Name)
+	} else if r.path("name") != "" && r.field("base") != (serverForm{Server: d.Server}).Base() {
+		return fault.New(fault.Conflict, "%s has been changed since you opened this form. Copy your text, and load the page again.", d.Name)
 	}
 	kind, values := registry.Variables, &d.Env
 	if transport := registry.Transport(r.field("transport")); transport != registry.Stdio {

@@ -110,7 +110,7 @@ func TestTheFormRefusesWhatItCouldOnlyGetWrong(t *testing.T) {
 		t.Fatal(said)
 	}
 	contains(t, c.get("/mcp-servers/named/r/edit"), "X-Key={vault:mcp/r/X-Key}", "!marker")
-	contains(t, c.post("/mcp-servers/named/r/edit", "transport", "http", "url", "http://127.0.0.1:1/mcp", "pairs", "X-Key={vault:mcp/r/X-Key}"), "status 400", "old origin")
+	contains(t, c.post("/mcp-servers/named/r/edit", "base", valueIn(c.get("/mcp-servers/named/r/edit"), "base"), "transport", "http", "url", "http://127.0.0.1:1/mcp", "pairs", "X-Key={vault:mcp/r/X-Key}"), "status 400", "old origin")
 }
 
 func TestOAuthSignInStartsOnTheServersPage(t *testing.T) {

@@ -2,7 +2,6 @@ package console
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/quiver/quiver/internal/fault"
 	"github.com/quiver/quiver/internal/registry"
@@ -14,7 +13,7 @@ func vaultRoutes() routes {
 	return routes{
 		"GET /vault": listSecrets,
 		"POST /vault": func(r *request) (reply, error) {
-			name, value := r.field("name"), strings.TrimRight(r.text("value"), "\n")
+			name, value := r.field("name"), secretIn(r.text("value"))
 			if err := vault.CheckName(name); err != nil {
 				return reply{}, err
 			} else if value == "" {

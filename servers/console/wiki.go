@@ -151,8 +151,13 @@ func savePage(r *request, w wiki) (reply, error) {
 	if r.checked("preview") {
 		return part("prose", w.render(text)), nil
 	}
-	saved, err := w.Write(r.ctx, brain.Owner, w.Slug, text, cmp.Or(r.field("over"), revision))
-	if now, readErr := w.Read(r.ctx, w.Slug); fault.CodeOf(err) == fault.Conflict && readErr == nil {
+	over := revision
+	if r.http.Form.Has("over") {
+		// It is empty if the page has been removed.
+		over = r.field("over")
+	}
+	saved, err := w.Write(r.ctx, brain.Owner, w.Slug, text, over)
+	if now, readErr := w.Read(r.ctx, w.Slug); fault.CodeOf(err) == fault.Conflict && (readErr == nil || fault.CodeOf(readErr) == fault.NotFound) {
 		before, _ := w.Earlier(r.ctx, w.Slug, revision)
 		return part("wiki-conflict", struct{ Diff, Revision string }{udiff.Unified("yours", "theirs", before, now.Text), now.Revision}), nil
 	}

@@ -256,6 +256,10 @@ func saveRecord(r *request, s shelf) (_ reply, err error) {
 			arguments = arguments.With(f.Key, emptyLike(record.Get(f.Key)))
 			continue
 		}
+		// A browser does not keep the kind of line ending.
+		if lines := strings.Count(f.Value, "\n"); 2*strings.Count(f.Value, "\r\n") > lines {
+			typed = strings.ReplaceAll(typed, "\n", "\r\n")
+		}
 		value, err := f.read(typed)
 		if err != nil {
 			return reply{}, err

@@ -31,6 +31,7 @@ function outcomeOf(form) {
 async function arrive(form, button, answer) {
   if (answer.location === '.' && refreshes(form)) {
     notify(answer.notices);
+    form.reset();
     return refresh();
   }
   // A keyboard goes on from the button that was pressed.
@@ -83,7 +84,8 @@ document.addEventListener('input', ({ target: { form } }) => {
 
 document.addEventListener('keydown', event => {
   const { target } = event;
-  if (event.key === 'Enter' && (event.ctrlKey || event.metaKey) && target.form) {
+  // The shortcut presses a form's first button, so it is not for a form that has a yes and a no.
+  if (event.key === 'Enter' && (event.ctrlKey || event.metaKey) && target.matches('form:not([data-verdict]) textarea')) {
     target.form.requestSubmit(target.form.querySelector('button'));
   } else if (event.key === '/' && !target.matches('input, textarea, select') && document.querySelector('[type=search]')) {
     event.preventDefault();

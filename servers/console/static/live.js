@@ -24,6 +24,22 @@ function showCount() {
   document.title = badge.textContent ? `(${badge.textContent}) ${title}` : title;
 }
 
+// carryOver puts what was typed or unticked in a card that has changed into the new one.
+function carryOver(card) {
+  const action = control => control.form.getAttribute('action'), subject = control => action(control).replace(/[^/]*$/, '');
+  for (const area of card.querySelectorAll('textarea')) {
+    // A task that has moved on has another form, such as the verdict in place of a comment.
+    const empty = [...region.querySelectorAll('textarea')].filter(other => !other.value && subject(other) === subject(area));
+    const next = empty.find(other => action(other) === action(area)) ?? empty[0];
+    if (next) next.value = area.value;
+  }
+  for (const box of card.querySelectorAll('[data-tool]:not(:checked)')) {
+    for (const next of region.querySelectorAll('[data-tool]')) {
+      if (next.dataset.tool === box.dataset.tool && action(next) === action(box)) next.checked = false;
+    }
+  }
+}
+
 function merge(fresh) {
   const old = [...region.children], focused = document.activeElement;
   const wanted = [...fresh.children].map(child => {
@@ -34,15 +50,10 @@ function merge(fresh) {
   });
   if (old.length === 0 && wanted.length === region.children.length) return;
   const hadFocus = old.some(child => child.contains(focused));
-  // What was typed into a card that has changed goes into the new one.
-  const typed = old.flatMap(child => [...child.querySelectorAll('textarea')]).filter(area => area.value);
   const place = Math.min(...old.map(child => [...region.children].indexOf(child)));
   old.forEach(child => child.remove());
   wanted.forEach((child, i) => { if (region.children[i] !== child) region.insertBefore(child, region.children[i] ?? null); });
-  for (const area of typed) {
-    const form = [...region.querySelectorAll('form')].find(form => form.getAttribute('action') === area.form.getAttribute('action'));
-    if (form?.elements[area.name]) form.elements[area.name].value = area.value;
-  }
+  old.forEach(carryOver);
   if (hadFocus) {
     // Never a button: a second Enter must not approve the next thing.
     const next = [...region.querySelectorAll('a')].find(a => a.href === focused.href) ?? region.children[place] ?? document.getElementById('main');
@@ -50,6 +61,8 @@ function merge(fresh) {
     next.focus({ preventScroll: true });
   }
   if (region.querySelector('button')) settle(region);
+  // An app's questions are below the region, and have moved too.
+  document.querySelectorAll('.asks').forEach(settle);
 }
 
 export async function refresh() {
