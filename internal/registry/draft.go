@@ -43,7 +43,6 @@ func (d *Draft) SetSecret(key, value string) {
 	(*values)[key] = Join(d.keep(key, value))
 }
 
-
 // SetClient names the server's OAuth client, and keeps its secret, if one is given, in the vault. Another id drops the old secret.
 func (d *Draft) SetClient(id, secret string) {
 	if id != d.OAuth.ClientID {

@@ -34,9 +34,10 @@ func (t taskCard) URL() string { return fmt.Sprint(t.Project.URL, "/tasks/", t.I
 // Handover is what the agent did under its last claim.
 func (t taskCard) Handover() (events []tasks.Event) {
 	for _, event := range t.History {
-		if event.Kind == "claimed" {
+		switch event.Kind {
+		case "claimed":
 			events = nil
-		} else if event.Kind == "submitted" || event.Kind == "attached" {
+		case "submitted", "attached":
 			events = append(events, event)
 		}
 	}
