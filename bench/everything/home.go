@@ -29,7 +29,7 @@ type home struct {
 }
 
 // sources are parts of Go's library that no ranking or resolver was tuned to: about 30,000 lines, and about 300,000.
-var sources = map[int]string{1: "database text log archive", 10: "database text log archive crypto image debug os math compress"}
+var sources = map[int]string{1: "database text log", 10: "database text log archive crypto image debug os math compress"}
 
 func (h *home) command(args ...string) *exec.Cmd {
 	cmd := exec.Command(h.binary, args...)

@@ -3,6 +3,7 @@ package main
 
 import (
 	"cmp"
+	"errors"
 	"flag"
 	"fmt"
 	"regexp"
@@ -64,10 +65,12 @@ func run(scratch string) error {
 	if err := homes[0].checkCovered(steps); err != nil {
 		return err
 	}
+	var failures []error
 	for _, s := range steps {
 		p50, err := measure.Alternate(map[bool]int{true: 1, false: rounds}[s.once], homes[0].timed(s), homes[1].timed(s))
 		if err != nil {
-			return fmt.Errorf("%s: %w", s, err)
+			failures = append(failures, fmt.Errorf("%s: %w", s, err))
+			continue
 		}
 		rows = append(rows, row{s, p50[0], p50[1]})
 	}
@@ -77,7 +80,7 @@ func run(scratch string) error {
 			measure.Report(r.String(), fmt.Sprintf("%s, then %s: %.1fx", measure.MS(r.usual), measure.MS(r.large), growth), "<= 12x", growth <= 12)
 		}
 	}
-	return nil
+	return errors.Join(failures...)
 }
 
 func (h *home) timed(s step) func() (time.Duration, error) {

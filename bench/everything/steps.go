@@ -121,7 +121,7 @@ func workspaceSteps() (steps []step) {
 			get_folder_tree`},
 		{"topic", "topics", ``, `"name":"other#"`},
 		{"member", "members", `"role":"viewer"`, `"role":"editor"`},
-		{"hook", "hooks", `"url":"$OUT/hook","events":["job.finished"],"secret":"hook"`, `"name":"other#"`, `list_hook_deliveries`},
+		{"hook", "hooks", `"url":"$OUT/hook","events":["topic.created"],"secret":"hook"`, `"name":"other#"`, `list_hook_deliveries`},
 		{"scheduled_job", "scheduled_jobs", `"schedule":"0 9 1 1 *","agent":"main","message":"Go."`, `"paused":true`, `
 			run_scheduled_job {"id":"$id"} => run="id":"(\w+)
 			get_job_run {"id":"$run"}

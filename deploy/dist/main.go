@@ -157,7 +157,7 @@ func (r *release) addManPages() error {
 }
 
 func (r *release) addDocs() error {
-	for _, pattern := range []string{"README.md", "CHANGELOG.md", "LICENSE", "docs/*.md", "docs/*/*.md"} {
+	for _, pattern := range []string{"README.md", "CHANGELOG.md", "LICENSE", "docs/*.md", "docs/*/*"} {
 		files, _ := filepath.Glob(pattern)
 		for _, file := range files {
 			if err := r.add(file, docDir+file); err != nil {
