@@ -82,6 +82,10 @@ func readText(file string) (string, error) {
 // may be empty. It replaces no page.
 func (b *Brain) Import(ctx context.Context, author, from, prefix string) ([]*Imported, error) {
 	return readNotes(from, func(name, text string, result *Imported) error {
+		if page, err := b.exactly(ctx, prefix+canonical(name)); err == nil && page.Revision == revisionOf(text) {
+			result.As, result.Known = page.Slug, true
+			return nil
+		}
 		page, err := b.change(ctx, author, prefix+canonical(name), func(old Page) (*string, error) {
 			if result.Known = old.Revision == revisionOf(text); old.Revision != "" && !result.Known {
 				return nil, fault.New(fault.Conflict, "the page %s has other text: import with --prefix to keep both", old.Slug)

@@ -39,6 +39,11 @@ FROM pragma_foreign_key_list(?1) GROUP BY id`
 
 // facts asks about one table at a time: a broken view or a missing module must not hide the others.
 func (sqliteCatalog) facts(ctx context.Context, conn *sqlx.Conn, tables []table, detailed bool) (facts []fact, err error) {
+	statement, err := conn.PreparexContext(ctx, sqliteFacts)
+	if err != nil {
+		return nil, err
+	}
+	defer statement.Close()
 	for _, t := range tables {
 		if t.Kind == "" {
 			facts = append(facts, fact{Owner: t.ID, Kind: "rows", Brief: sqliteRows(ctx, conn, t)})
@@ -56,7 +61,7 @@ func (sqliteCatalog) facts(ctx context.Context, conn *sqlx.Conn, tables []table,
 			}
 		}
 		var found []fact
-		err := conn.SelectContext(ctx, &found, sqliteFacts, t.Bare)
+		err := statement.SelectContext(ctx, &found, t.Bare)
 		if e, ok := errors.AsType[sqlite3.Error](err); ok && e.Code == sqlite3.ErrError {
 			facts = append(facts, fact{Owner: t.ID, Kind: "column", Brief: "[unreadable: " + e.Error() + "]"})
 		} else if err != nil {

@@ -28,7 +28,7 @@ type home struct {
 	served      *quivertest.Hosted
 }
 
-// sources are parts of Go's library that no ranking or resolver was tuned to: about 30,000 lines, and about 300,000.
+// sources are parts of Go's library that no ranking or resolver was tuned to: 35,000 lines, and 325,000.
 var sources = map[int]string{1: "database text log", 10: "database text log archive crypto image debug os math compress"}
 
 func (h *home) command(args ...string) *exec.Cmd {
@@ -41,7 +41,7 @@ func (h *home) command(args ...string) *exec.Cmd {
 func (h *home) run(words, stdin, typed string) (screen string, err error) {
 	cmd := h.command(strings.Fields(words)...)
 	if typed != "" {
-		screen, err = quivertest.Typing(cmd, typed+"\n")
+		screen, err = quivertest.Typing(cmd, strings.ReplaceAll(typed, " ", "\n")+"\n")
 	} else {
 		var out []byte
 		cmd.Stdin = strings.NewReader(stdin)
@@ -135,11 +135,11 @@ func (h *home) fillDatabase(scale int) error {
 		return err
 	}
 	defer db.Close()
-	script := fmt.Sprintf(`BEGIN; CREATE TABLE orders AS WITH RECURSIVE n(id) AS (SELECT 1 UNION ALL SELECT id + 1 FROM n WHERE id < %d) SELECT id, id %% 97 AS customer FROM n;`, 10_000*scale)
+	script := fmt.Appendf(nil, `BEGIN; CREATE TABLE orders AS WITH RECURSIVE n(id) AS (SELECT 1 UNION ALL SELECT id + 1 FROM n WHERE id < %d) SELECT id, id %% 97 AS customer FROM n;`, 10_000*scale)
 	for i := range 20 * scale {
-		script += fmt.Sprintf(`CREATE TABLE t%d (id INTEGER PRIMARY KEY, name TEXT, made TEXT);`, i)
+		script = fmt.Appendf(script, `CREATE TABLE t%d (id INTEGER PRIMARY KEY, name TEXT, made TEXT);`, i)
 	}
-	if _, err = db.ExecContext(context.Background(), script+"COMMIT"); err == nil {
+	if _, err = db.ExecContext(context.Background(), string(script)+"COMMIT"); err == nil {
 		_, err = h.run("db add", h.kept["$DB"], "")
 	}
 	return err

@@ -32,7 +32,7 @@ type step struct {
 
 func (s step) String() string {
 	if s.server == "quiver" {
-		return fmt.Sprintf("quiver %.36s", s.tool)
+		return "quiver " + regexp.MustCompile(`^[a-z -]*[a-z]\b`).FindString(regexp.MustCompile(` (--|\S*[#$]|\{).*`).ReplaceAllString(s.tool, ""))
 	}
 	return strings.TrimSpace(s.tool + " " + rpc.Split([]byte(s.arguments)).Text("action"))
 }

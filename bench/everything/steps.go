@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -11,7 +12,7 @@ func calls(server, lines string) (steps []step) {
 	for line := range strings.Lines(strings.TrimSpace(lines)) {
 		call, keep, _ := strings.Cut(strings.TrimSpace(line), " => ")
 		tool, arguments, _ := strings.Cut(call, " ")
-		if arguments = cmp.Or(arguments, "{}"); server == "control" && !strings.Contains("loop_status loop_events task_get task_list task_wait", tool) {
+		if arguments = cmp.Or(arguments, "{}"); server == "control" && !slices.Contains(strings.Fields("loop_status loop_events task_get task_list task_wait"), tool) {
 			arguments = fmt.Sprintf(`{"idempotency_key":"%d-#",%s`, len(steps), arguments[1:])
 		}
 		steps = append(steps, step{server: server, tool: tool, arguments: arguments, keep: keep})
@@ -151,7 +152,7 @@ func moreWorkspaceSteps() []step {
 		import_functions {"name":"api#","spec":"`+spec+`"}
 		list_apis
 		search_api {"query":"create an agent"}
-		delete_api {"id":"api#"}
+		delete_api {"id":"api#","with_functions":true}
 		list_mcp_servers
 		list_approvals
 		list_api_keys => key="id":"(key_\w+)
@@ -187,8 +188,8 @@ const commands = `
 	mcp list
 	mcp add new# -- $FIXTURE
 	mcp edit new# --timeout 1m
-	mcp tools s#
-	mcp review s#
+	mcp tools s1
+	mcp review s1
 	mcp auth
 	mcp rule new#_echo ask
 	mcp settings approval-wait 0s
@@ -225,7 +226,7 @@ const commands = `
 	brain history typed# --json => revision="revision": "(\w+)
 	brain remove typed#
 	brain restore typed# $revision
-	brain import $DIR/notes
+	1 brain import $DIR/notes --prefix again
 	brain path
 	decision list
 	decision show #
@@ -252,4 +253,4 @@ const commands = `
 	doctor
 	1 backup $DIR/backup.tar.gz
 	1 restore $DIR/backup.tar.gz --home $DIR/restored
-	1 uninstall ? y`
+	1 uninstall ? y y y`

@@ -25,14 +25,8 @@ func logCommand(a *app) *cobra.Command {
 			entries, err := a.log.Read(limit, func(e policy.Entry) bool {
 				return (len(args) == 0 || e.Server == args[0]) && (agent == "" || e.Agent == agent)
 			})
-			switch {
-			case err != nil:
+			if err != nil {
 				return err
-			case asJSON:
-				return printJSON(entries)
-			case len(entries) == 0:
-				say("No calls are recorded.")
-				return nil
 			}
 			rows := [][]string{{"TIME", "AGENT", "TOOL", "DECISION", "OUTCOME", "TOOK"}}
 			for _, e := range entries {
@@ -41,7 +35,7 @@ func logCommand(a *app) *cobra.Command {
 					e.Decision, cmp.Or(e.Outcome, "-"), fmt.Sprintf("%.1f ms", e.Millis),
 				})
 			}
-			return printTable(rows)
+			return printList(asJSON, entries, rows, "No calls are recorded.")
 		}),
 	}
 	cmd.Flags().IntVarP(&limit, "limit", "n", 50, "how many of the latest calls to show")

@@ -19,6 +19,7 @@ import (
 	"github.com/quiver/quiver/internal/netguard"
 	"github.com/quiver/quiver/internal/registry"
 	"github.com/quiver/quiver/internal/rpc"
+	"github.com/quiver/quiver/internal/signin"
 	"github.com/quiver/quiver/internal/upstream"
 	"github.com/quiver/quiver/internal/workspace"
 	"github.com/quiver/quiver/servers/console"
@@ -152,6 +153,7 @@ func (a *app) serve(stop context.Context, f *serveFlags) error {
 	mux.Handle("/servers/", l.guard.RequireToken(servers))
 	endpoint.IsOwner = l.guard.Admits
 	l.sayServers()
+	defer signin.Owner{Home: a.home}.Withdraw(l.url)
 	if err := a.announceConsole(l.url); err != nil {
 		return err
 	}

@@ -74,7 +74,14 @@ func (o Owner) Announce(url string) error {
 	return home.WriteFile(o.Home.Path("sign-ins", "url"), []byte(url))
 }
 
-// URL is where the Control Center was last served.
+// Withdraw undoes Announce, unless another server has started since.
+func (o Owner) Withdraw(url string) {
+	if announced, _ := o.URL(); announced == url {
+		_ = os.Remove(o.Home.Path("sign-ins", "url"))
+	}
+}
+
+// URL is where the Control Center is served.
 func (o Owner) URL() (string, error) {
 	url, err := os.ReadFile(o.Home.Path("sign-ins", "url"))
 	if err != nil {

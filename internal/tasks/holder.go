@@ -51,9 +51,6 @@ func NewHolder(h *home.Home) (*Holder, error) {
 	return &Holder{ID: id, file: file}, nil
 }
 
-// Close ends the holder's claims.
-func (h *Holder) Close() { _ = h.file.Close() }
-
 // isGone waits for the holder's exit, unless flags has LOCK_NB.
 func isGone(h *home.Home, id string, flags int) bool {
 	file, err := os.Open(holderPath(h, id))

@@ -76,6 +76,10 @@ func TestOnlyThePersonsCookieWithItsProofChangesAnything(t *testing.T) {
 	contains(t, response.Header.Get("Content-Security-Policy"), "default-src 'none'", "script-src 'self';", "frame-ancestors 'none'", "!unsafe")
 	person.post("/sign-out")
 	contains(t, person.get("/"), "status 401")
+
+	_ = o.Stop()
+	screen, _ := quivertest.Typing(o.Command("console"), "")
+	contains(t, screen, "not running")
 }
 
 func TestAMemberOfTheEmbeddedWorkspaceIsNotTheOwner(t *testing.T) {

@@ -186,6 +186,10 @@ func showWorkspace(r *request) (reply, error) {
 	}{settings.Text("name"), r.person, r.shelves(), r.actionFor("update_settings", "", nil)}
 	if view.Settings != nil {
 		view.Settings.Label, view.Settings.Fields, view.Settings.Then = "Save settings", r.workspaceFields(view.Settings.Operation, settings), here
+		// Only what is typed is sent, so that an old page cannot undo a newer change.
+		for i, f := range view.Settings.Fields {
+			view.Settings.Fields[i].Placeholder, view.Settings.Fields[i].Value = f.Value, ""
+		}
 	}
 	return page("workspace", "Workspace", view), err
 }

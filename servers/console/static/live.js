@@ -70,7 +70,8 @@ export async function refresh() {
   try {
     const response = await fetch(region ? region.dataset.live || location.href : '/pending');
     const page = new DOMParser().parseFromString(await response.text(), 'text/html');
-    document.getElementById('offline').hidden = response.ok;
+    document.getElementById('signed-out').hidden = response.status !== 401;
+    document.getElementById('offline').hidden = response.ok || response.status === 401;
     if (!response.ok || turn !== asked) return;
     const fresh = page.querySelector('[data-live]');
     if (region && fresh) merge(fresh);
