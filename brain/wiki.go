@@ -224,7 +224,7 @@ func (b *Brain) Read(ctx context.Context, name string) (Page, error) {
 		for _, hit := range hits {
 			similar = append(similar, hit.Slug)
 		}
-		err = fault.New(fault.NotFound, "%w; the nearest are %s", err, strings.Join(similar, ", "))
+		err = fault.New(fault.NotFound, "%w; nearest: %s", err, strings.Join(similar, ", "))
 	}
 	return page, err
 }

@@ -183,10 +183,14 @@ func secretSteps(m backup.Missing, held []string) (steps []string) {
 }
 
 func enableSteps(m backup.Missing) (steps []string) {
+	var names []string
 	for _, server := range m.Servers {
 		if server.Enabled {
-			steps = append(steps, "quiver mcp enable "+display.Word(server.Name))
+			names = append(names, display.Word(server.Name))
 		}
+	}
+	if names != nil {
+		steps = append(steps, "quiver mcp enable "+strings.Join(names, " "))
 	}
 	for _, p := range m.Profiles {
 		if p.Enabled {

@@ -150,12 +150,19 @@ func (a *app) testProfile(ctx context.Context, p registry.Profile) error {
 }
 
 func (a *app) switchProfile(ctx context.Context, id int64, enabled bool) error {
+	if err := a.markProfile(ctx, id, enabled); err != nil {
+		return err
+	}
+	return a.syncAll(ctx)
+}
+
+func (a *app) markProfile(ctx context.Context, id int64, enabled bool) error {
 	p, err := a.profiles().Edit(ctx, id, nil, func(p *registry.Profile) { p.Enabled = enabled })
 	if err != nil {
 		return err
 	}
 	say("%s is %s.", p.Server().Name, stateOf(p.Server()))
-	return a.syncAll(ctx)
+	return nil
 }
 
 func (a *app) removeProfile(ctx context.Context, p registry.Profile) error {

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -46,26 +48,31 @@ func (f *profileFlags) apply(p *registry.Profile) {
 func addProfileCommand(a *app) *cobra.Command {
 	var f profileFlags
 	return f.register(&cobra.Command{
-		Use: "add", Short: "Test a connection string, keep it in the vault, and give the database to every agent",
+		Use: "add [SQLITE-FILE]", Short: "Test a connection string, keep it in the vault, and give the database to every agent",
 		Long: "Test a connection string, keep it in the vault, and give the database to every agent, read-only.\n\n" +
 			"The string is read from a hidden prompt or stdin: postgres://..., mysql://..., key=value pairs, or a SQLite file's path.",
 		Args: func(cmd *cobra.Command, args []string) error {
-			if len(args) > 0 {
-				return misused(cmd, "add takes no arguments")
+			if len(args) > 1 || len(args) == 1 && !isFile(args[0]) {
+				return misused(cmd, "the only argument that add takes is a SQLite file that exists")
 			}
 			return nil
 		},
-		RunE: a.run(func(ctx context.Context, _ []string) error { return a.addProfile(ctx, &f) }),
+		RunE: a.run(func(ctx context.Context, args []string) error { return a.addProfile(ctx, &f, args) }),
 	})
 }
 
-func (a *app) addProfile(ctx context.Context, f *profileFlags) error {
+func isFile(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.Mode().IsRegular()
+}
+
+func (a *app) addProfile(ctx context.Context, f *profileFlags, file []string) error {
 	p := registry.Profile{Enabled: true}
 	f.apply(&p)
 	if err := a.profiles().Check(ctx, p); err != nil {
 		return err
 	}
-	target, server, err := askTarget(ctx)
+	target, server, err := askTarget(ctx, file...)
 	if err != nil {
 		return err
 	}
@@ -144,9 +151,14 @@ func agreeToWrites(ctx context.Context, what string) error {
 	return ownerAgrees(ctx, "Let every agent change and delete data in %s?", visible(what))
 }
 
-// askTarget reads a connection string, and connects with it.
-func askTarget(ctx context.Context) (*dsn.DSN, dbmcp.Server, error) {
-	text, err := readSecret(ctx, "the connection string", false)
+// askTarget reads a connection string, unless it is given a SQLite file, and connects with it.
+func askTarget(ctx context.Context, file ...string) (_ *dsn.DSN, _ dbmcp.Server, err error) {
+	var text string
+	if len(file) > 0 {
+		text, err = filepath.Abs(file[0])
+	} else {
+		text, err = readSecret(ctx, "The connection string", false)
+	}
 	if err != nil {
 		return nil, dbmcp.Server{}, err
 	}

@@ -46,11 +46,20 @@ func (a *app) examine(ctx context.Context, asJSON bool) error {
 
 func printFindings(findings []doctor.Finding) {
 	passed, failed := map[doctor.Area]int{}, 0
+	var troubles []doctor.Finding
 	for _, f := range findings {
-		if f.Status == doctor.OK {
+		// One cause, such as a moved program, is told once for all that it affects.
+		same := slices.IndexFunc(troubles, func(other doctor.Finding) bool { other.Subject = f.Subject; return other == f })
+		switch {
+		case f.Status == doctor.OK:
 			passed[f.Area]++
-			continue
+		case same >= 0:
+			troubles[same].Subject += ", " + f.Subject
+		default:
+			troubles = append(troubles, f)
 		}
+	}
+	for _, f := range troubles {
 		label := "note"
 		if f.Status == doctor.Failed {
 			label, failed = "FAIL", failed+1

@@ -46,15 +46,16 @@ func rootCommand(a *app) *cobra.Command {
 	root := &cobra.Command{
 		Use:           "quiver",
 		Short:         "One set of MCP servers for every coding agent",
+		Long:          "One set of MCP servers for every coding agent.\n\nStart with `quiver setup`. If anything is amiss, run `quiver doctor`.",
 		Version:       toolkit.Version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
+		Args:          noSuchCommand,
+		RunE:          showHelp,
 	}
 	root.PersistentFlags().StringVar(&a.homeFlag, "home", "", "Quiver's folder (default $QUIVER_HOME, else ~/.quiver)")
 	root.PersistentFlags().StringVar(&a.projectFlag, "project", "", "the project's folder (default: the git repository around the working directory)")
-	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
-		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
-	})
+	root.SetFlagErrorFunc(badFlag)
 	root.AddGroup(&cobra.Group{ID: ownerGroup, Title: "Commands:"}, &cobra.Group{ID: serverGroup, Title: "Servers, which agents start:"})
 	addGroup(root, ownerGroup,
 		setupCommand(a),
@@ -98,17 +99,19 @@ func addGroup(root *cobra.Command, group string, commands ...*cobra.Command) {
 // noun returns a command that only holds others. Cobra's own would answer a
 // mistyped one with help and exit 0.
 func noun(use, short string, verbs ...*cobra.Command) *cobra.Command {
-	cmd := &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
+	cmd := &cobra.Command{Use: use, Short: short, Args: noSuchCommand, RunE: showHelp}
 	cmd.AddCommand(verbs...)
 	return cmd
 }
+
+func showHelp(cmd *cobra.Command, _ []string) error { return cmd.Help() }
 
 // takes refuses a wrong number of arguments with the command's usage, and
 // without repeating them: one may be a secret.
 func takes(least, most int) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
 		if len(args) < least || len(args) > most {
-			return fmt.Errorf("usage: %s", cmd.UseLine())
+			return fmt.Errorf("usage: %s\n%s.", cmd.UseLine(), cmd.Short) //nolint:staticcheck // the second line is a sentence
 		}
 		return nil
 	}

@@ -1,7 +1,9 @@
 package main
 
 import (
+	"cmp"
 	"context"
+	"math"
 
 	"github.com/spf13/cobra"
 
@@ -31,12 +33,12 @@ func mcpCommand(a *app) *cobra.Command {
 			RunE: a.run(func(ctx context.Context, args []string) error { return a.removeServer(ctx, args[0]) }),
 		},
 		&cobra.Command{
-			Use: "enable NAME", Short: "Give a server back to every agent", Args: takes(1, 1),
-			RunE: a.run(func(ctx context.Context, args []string) error { return a.switchServer(ctx, args[0], true) }),
+			Use: "enable NAME...", Short: "Give servers back to every agent", Args: takes(1, math.MaxInt),
+			RunE: a.run(func(ctx context.Context, args []string) error { return a.switchServers(ctx, args, true) }),
 		},
 		&cobra.Command{
-			Use: "disable NAME", Short: "Take a server out of every agent, and keep its settings", Args: takes(1, 1),
-			RunE: a.run(func(ctx context.Context, args []string) error { return a.switchServer(ctx, args[0], false) }),
+			Use: "disable NAME...", Short: "Take servers out of every agent, and keep their settings", Args: takes(1, math.MaxInt),
+			RunE: a.run(func(ctx context.Context, args []string) error { return a.switchServers(ctx, args, false) }),
 		},
 	)
 }
@@ -79,11 +81,28 @@ func (a *app) removeServer(ctx context.Context, name string) error {
 	return a.syncAll(ctx)
 }
 
+// switchServers syncs once, so that the configs' backups are not used up on the steps between.
+func (a *app) switchServers(ctx context.Context, names []string, enabled bool) (failure error) {
+	for i, name := range names {
+		if failure = a.switchServer(ctx, name, enabled); failure != nil && i == 0 {
+			return failure
+		} else if failure != nil {
+			break
+		}
+	}
+	reports, err := a.syncAfter(ctx)
+	if err == nil && !enabled {
+		// An agent whose config could not be written still has the server.
+		err = syncStatus(reports)
+	}
+	return cmp.Or(failure, err)
+}
+
 func (a *app) switchServer(ctx context.Context, name string, enabled bool) error {
 	if p, isProfile, err := a.profileNamed(ctx, name); err != nil {
 		return err
 	} else if isProfile {
-		return a.switchProfile(ctx, p.ID, enabled)
+		return a.markProfile(ctx, p.ID, enabled)
 	}
 	server, unlisted, err := a.hub("").Switch(ctx, name, enabled)
 	if err != nil {
@@ -93,10 +112,5 @@ func (a *app) switchServer(ctx context.Context, name string, enabled bool) error
 	if unlisted {
 		a.listOnce(ctx, server)
 	}
-	reports, err := a.syncAfter(ctx)
-	if err != nil || enabled {
-		return err
-	}
-	// An agent whose config could not be written still has the server.
-	return syncStatus(reports)
+	return nil
 }

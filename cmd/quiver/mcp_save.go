@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/quiver/quiver/internal/agents"
 	"github.com/quiver/quiver/internal/fault"
 	"github.com/quiver/quiver/internal/registry"
 	"github.com/quiver/quiver/internal/upstream"
@@ -59,7 +60,7 @@ func addCommand(a *app) *cobra.Command {
 	var f serverFlags
 	return f.register(&cobra.Command{
 		Use: "add NAME [flags] (--url URL | -- COMMAND [ARG...])", Short: "Add a server to every agent",
-		Example: "  quiver mcp add github --secret GITHUB_TOKEN -- npx -y @modelcontextprotocol/server-github\n" +
+		Example: "  quiver mcp add github --secret GITHUB_PERSONAL_ACCESS_TOKEN -- npx -y @modelcontextprotocol/server-github\n" +
 			"  quiver mcp add tracker --url https://tracker.example/mcp --secret Authorization",
 		RunE: a.run(func(ctx context.Context, args []string) error { return a.addServer(ctx, &f, args[0], args[1:]) }),
 	})
@@ -141,9 +142,15 @@ func (a *app) afterSave(ctx context.Context, f *serverFlags, before, server regi
 	if upstream.NeedsListing(before, server) {
 		a.listOnce(ctx, server)
 	}
-	if reports, err := a.syncAfter(ctx); err != nil {
+	reports, err := a.syncAfter(ctx)
+	if err != nil {
 		return err
-	} else if server.Pin && !before.Pin && syncStatus(reports) != nil {
+	}
+	// No config changes for such a server, so nothing else would say that it has arrived.
+	if before.Name == "" && slices.ContainsFunc(reports, func(r agents.Report) bool { return !r.Changed() && slices.Contains(r.Wrapped, server.Name) }) {
+		say("Agents reach it through %s, with no restart.", agents.LazyName)
+	}
+	if server.Pin && !before.Pin && syncStatus(reports) != nil {
 		// The pin does not bind an agent that still reaches the server directly.
 		return syncStatus(reports)
 	} else if f.asJSON {

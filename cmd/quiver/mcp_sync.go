@@ -47,16 +47,20 @@ func (a *app) syncAfter(ctx context.Context) ([]agents.Report, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the change is saved, but no agent has it yet: %w", err)
 	}
+	sayChanged(reports)
+	return reports, nil
+}
+
+func sayChanged(reports []agents.Report) {
+	for _, summary := range agents.Summaries(reports) {
+		say("%s", visible(summary))
+	}
 	for _, report := range reports {
-		if report.Changed() {
-			say("%s", visible(report.Summary(false)))
-		}
 		sayTroubles(report)
 	}
 	if len(reports) == 0 {
 		sayNoAgent()
 	}
-	return reports, nil
 }
 
 // syncAll is syncAfter for a change that is not done until every agent has it.

@@ -32,8 +32,12 @@ func (a *app) setUp(ctx context.Context, c consent) error {
 	if err != nil {
 		return err
 	}
+	var names []string
 	for _, server := range builtins {
-		say("Built in, and new here: %s.", server.Name)
+		names = append(names, server.Name)
+	}
+	if names != nil {
+		say("Built in, and new here: %s.", strings.Join(names, ", "))
 	}
 	// The diff is for a dry run: here a line for each agent is enough to say yes to.
 	preview, err := a.agents().Sync(ctx, agents.SyncOptions{DryRun: true, Adding: builtins, Importing: plan})
@@ -44,7 +48,8 @@ func (a *app) setUp(ctx context.Context, c consent) error {
 		printSync(preview, true)
 		return syncStatus(preview)
 	}
-	if !c.yes && (plan != nil || len(builtins) > 0 || agents.AnyChanged(preview)) {
+	asks := !c.yes && (plan != nil || len(builtins) > 0 || agents.AnyChanged(preview))
+	if asks {
 		for i := range preview {
 			preview[i].Diff = ""
 		}
@@ -65,7 +70,11 @@ func (a *app) setUp(ctx context.Context, c consent) error {
 	if err != nil {
 		return err
 	}
-	printSync(reports, false)
+	if asks {
+		sayChanged(reports) // the preview has named each file
+	} else {
+		printSync(reports, false)
+	}
 	return cmp.Or(a.sayWhatToTry(ctx), syncStatus(reports))
 }
 
@@ -95,11 +104,17 @@ func (a *app) offerImport(ctx context.Context, c consent) (*agents.Import, error
 
 func (a *app) sayWhatToTry(ctx context.Context) error {
 	servers, err := a.registry.Servers(ctx)
+	if err != nil {
+		return err
+	}
+	i := slices.IndexFunc(servers, func(s registry.Server) bool { return s.Enabled })
+	if i < 0 {
+		say("\nEvery server is switched off. `quiver mcp list` names them, and `quiver mcp enable NAME...` switches them on.")
+		return nil
+	}
 	say("\nRestart your agents to load the servers. To try from here:")
 	say("  quiver mcp list")
-	if i := slices.IndexFunc(servers, func(s registry.Server) bool { return s.Enabled }); i >= 0 {
-		say("  quiver call %s", servers[i].Name)
-	}
+	say("  quiver call %s", servers[i].Name)
 	say("  quiver mcp add thinking -- npx -y @modelcontextprotocol/server-sequential-thinking")
-	return err
+	return nil
 }

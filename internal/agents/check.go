@@ -23,6 +23,8 @@ type Checkup struct {
 	Orphans []string
 	// Pending is what a sync would do.
 	Pending Report
+	// Unused is set if this home has no entry in the config, and remembers none.
+	Unused bool
 }
 
 // Stranded is an entry whose program is gone.
@@ -83,6 +85,10 @@ func (m *Manager) check(ctx context.Context, d *dialect) (checkup Checkup, err e
 		if record.Entries[key].Wrote == nil && m.lacksServerOf(ctx, c.slots[key].merged()) {
 			checkup.Orphans = append(checkup.Orphans, key)
 		}
+	}
+	checkup.Unused = checkup.Stranded == nil && checkup.Orphans == nil && checkup.UnreadRules == nil && checkup.Pending.Problem == ""
+	for _, entry := range record.Entries {
+		checkup.Unused = checkup.Unused && entry.Wrote == nil
 	}
 	return checkup, nil
 }

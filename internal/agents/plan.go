@@ -301,6 +301,9 @@ func (p *plan) takeOut(key string) error {
 		claim.Kept, claim.Held = encoded(foreign), claim.Held || indispensable(p.unstated(claim.Server, foreign)) != ""
 		p.ahead.Entries[key], p.results[key] = claim, nil
 		p.report.Removed = append(p.report.Removed, key)
+		if slices.Contains(p.report.Wrapped, claim.Server) {
+			p.report.moved = append(p.report.moved, key)
+		}
 		if err := p.config.occupied(key).delete(); err != nil {
 			return err
 		}

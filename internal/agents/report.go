@@ -11,22 +11,57 @@ import (
 
 // Summary is a line for the agent, and one for each note.
 func (r Report) Summary(dryRun bool) string {
-	return strings.Join(append([]string{fmt.Sprintf("%s (%s): %s", r.Title, r.File, r.Changes(dryRun))}, r.Notes...), "\n  ")
+	return r.summaryFor(r.Title+" ("+r.File+")", dryRun)
+}
+
+// Summaries tell of the agents that were changed, once for all that were changed alike.
+func Summaries(reports []Report) (summaries []string) {
+	var groups [][]Report
+	for _, r := range reports {
+		alike := func(group []Report) bool {
+			return group[0].Changes(false) == r.Changes(false) && slices.Equal(group[0].Notes, r.Notes)
+		}
+		if i := slices.IndexFunc(groups, alike); i >= 0 {
+			groups[i] = append(groups[i], r)
+		} else if r.Changed() {
+			groups = append(groups, []Report{r})
+		}
+	}
+	for _, group := range groups {
+		if len(group) == 1 {
+			summaries = append(summaries, group[0].Summary(false))
+			continue
+		}
+		var titles []string
+		for _, r := range group {
+			titles = append(titles, r.Title)
+		}
+		summaries = append(summaries, group[0].summaryFor(strings.Join(titles, ", "), false))
+	}
+	return summaries
+}
+
+func (r Report) summaryFor(who string, dryRun bool) string {
+	return strings.Join(append([]string{who + ": " + r.Changes(dryRun)}, r.Notes...), "\n  ")
 }
 
 // Changes says in a few words what was done, or would be.
 func (r Report) Changes(dryRun bool) string {
-	changes := r.Phrases("added", "updated", "removed")
+	rest := r
+	rest.Removed = slices.DeleteFunc(slices.Clone(r.Removed), func(key string) bool { return slices.Contains(r.moved, key) })
+	changes, moved := rest.Phrases("added", "updated", "removed"), "moved"
 	if dryRun {
-		changes = r.Phrases("would add", "would update", "would remove")
+		changes, moved = rest.Phrases("would add", "would update", "would remove"), "would move"
 	}
 	if !r.Changed() && len(r.Conflicts) > 0 {
 		changes = append(changes, "no change")
 	} else if !r.Changed() {
 		changes = append(changes, "up to date")
 	}
-	if len(r.Wrapped) > 0 {
-		changes = append(changes, display.Count(len(r.Wrapped), "server")+" behind "+LazyName)
+	if behind := display.Count(len(r.Wrapped), "server"); r.moved != nil {
+		changes = append(changes, fmt.Sprintf("%s %s behind %s (%s in all)", moved, strings.Join(r.moved, ", "), LazyName, behind))
+	} else if len(r.Wrapped) > 0 {
+		changes = append(changes, behind+" behind "+LazyName)
 	}
 	return strings.Join(changes, "; ")
 }

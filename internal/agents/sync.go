@@ -60,6 +60,9 @@ type Report struct {
 	Diff      string   `json:"diff,omitempty"`
 	// Problem says why the config was left as it is.
 	Problem string `json:"problem,omitempty"`
+
+	// moved are those of Removed that the agent still has, behind the lazy entry.
+	moved []string
 }
 
 // Changed reports whether any entry was, or would be, touched.

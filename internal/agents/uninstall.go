@@ -185,10 +185,9 @@ func (u *uninstaller) leave(ctx context.Context, d *dialect) (Handback, error) {
 	if err := h.decide(ctx); err != nil {
 		return Handback{}, err
 	}
-	if needs := slices.Concat(h.result.Secrets, h.result.Freed, h.lost); len(needs) > 0 && !u.Attended {
-		slices.Sort(needs)
-		return Handback{}, fault.New(fault.Denied, "for %s it would write a secret, lift a rule or drop the server, which needs a yes on a terminal: run `quiver uninstall` in one",
-			strings.Join(slices.Compact(needs), ", "))
+	needs := Report{Added: h.result.Secrets, Updated: h.result.Freed, Removed: h.lost}.Phrases("write a secret for", "lift the rules on", "drop")
+	if needs != nil && !u.Attended {
+		return Handback{}, fault.New(fault.Denied, "to %s needs a yes on a terminal: run `quiver uninstall` in one", strings.Join(needs, " and "))
 	}
 	if err := h.edit(ctx); err != nil {
 		return Handback{}, err

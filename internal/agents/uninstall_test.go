@@ -213,7 +213,7 @@ func TestChangesSinceSetupAreKept(t *testing.T) {
 	w.syncAll()
 	w.set(&claude, "web", "description", `"mine"`)
 	w.set(&claude, "feed", "url", `"http://127.0.0.1:1/other/sse"`)
-	quivertest.Contains(t, w.uninstall(UninstallOptions{}), "codex: for feed it would")
+	quivertest.Contains(t, w.uninstall(UninstallOptions{}), "codex: to drop feed needs a yes")
 	quivertest.Contains(t, w.uninstall(owner), "alpha is left out: it is disabled", "beta has the changes", "feed is left out: Codex cannot")
 	expect(t, "claude", w.keys(&claude), "beta feed folder keyed web")
 	w.has(&claude, "beta", `{"type":"stdio","command":"beta-mcp","args":["two"]}`)

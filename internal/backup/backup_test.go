@@ -97,7 +97,7 @@ func TestABackupHoldsNoSecretAndAllElseComesBack(t *testing.T) {
 	n.sh(`mkdir ~/.cursor; echo '{"mcpServers":{` + theirs + `}}' >~/.cursor/mcp.json; quiver mcp list; quiver task list; quiver brain list`)
 	steps := n.Run("restore", archive)
 	quivertest.Contains(t, steps, "quiver vault set mcp/notes/TOKEN\n", "quiver vault set mcp/edited/API_KEY\n", "quiver mcp auth oauth\n", "quiver db edit 1 --dsn  # shop\n",
-		"quiver workspace login --profile team\n", "quiver workspace credentials model-key --share", "quiver workspace key owner", "quiver mcp enable notes\n", "!enable spare", "!quiver-id")
+		"quiver workspace login --profile team\n", "quiver workspace credentials model-key --share", "quiver workspace key owner", "quiver mcp enable ", " notes", "! spare", "!quiver-id")
 	quivertest.Contains(t, n.Run("mcp", "list", "--json")+n.Run("db", "list", "--json"), `"enabled": false`, `!"enabled": true`)
 	if pins := `SELECT server || tool || digest FROM pins ORDER BY 1`; !slices.Equal(column(o.path(registryFile), pins), column(n.path(registryFile), pins)) {
 		t.Error("the pins differ")

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/quiver/quiver/internal/agents"
@@ -24,6 +25,12 @@ func (d *Doctor) checkAgents(ctx context.Context) {
 		d.note(Agents, "none", "no agent is installed here", "`quiver mcp sync --agent NAME` writes one's config anyway")
 	} else if path := m.OutdatedCopy(); path != "" && d.hub != nil {
 		d.fail(Agents, path, "agents start this copy, which is not the Quiver that you ran", runSync)
+	}
+	inUse := slices.ContainsFunc(checkups, func(c agents.Checkup) bool { return !c.Unused })
+	if !inUse && slices.ContainsFunc(checkups, func(c agents.Checkup) bool { return c.Pending.Added != nil }) {
+		// A sync alone would take the entries that an uninstall gave back for conflicts.
+		d.fail(Agents, "all", "no agent uses Quiver, as after an uninstall", "to use it, run `quiver setup`")
+		return
 	}
 	for _, c := range checkups {
 		d.judge(c)
@@ -50,15 +57,16 @@ func (d *Doctor) judge(c agents.Checkup) {
 	var ours []string
 	for _, s := range c.Stranded {
 		if s.Ours {
-			ours = append(ours, s.Key)
+			ours = append(ours, s.Program)
 		} else {
 			fail(fmt.Sprintf("%s starts %s, which is missing or cannot be run", s.Key, s.Program), "delete that entry from "+c.Pending.File+": this home did not write it")
 		}
 	}
 	switch pending := c.Pending; {
 	case ours != nil:
-		fail(fmt.Sprintf("the Quiver that starts %s is missing or cannot be run", strings.Join(ours, ", ")), runSync)
-	case pending.Problem != "" && d.locked:
+		fail(fmt.Sprintf("Quiver's entries start %s, which is missing or cannot be run", strings.Join(slices.Compact(ours), ", ")), runSync)
+	// Without its key file, a sync takes the key to be in a variable, and would change the entries to hand that on.
+	case d.locked && (pending.Problem != "" || pending.Updated != nil):
 		sound = false
 		d.note(Agents, c.Title, "not compared with the registry until the vault opens", "")
 	case pending.Problem != "":

@@ -164,7 +164,7 @@ func TestBeforeSetupNothingFailsAndNoStoreIsMade(t *testing.T) {
 func TestTheFirstCommandOfAFixMendsIt(t *testing.T) {
 	for name, c := range map[string]struct{ harm, says string }{
 		"out of sync":    {`echo '{}' > ~/.claude.json`, "lacks keyed"},
-		"moved program":  {`sed -i.bak 's|"/[^"]*/quiver"|"/gone/quiver"|' ~/.claude.json`, "the Quiver that starts keyed is missing"},
+		"moved program":  {`sed -i.bak 's|"/[^"]*/quiver"|"/gone/quiver"|' ~/.claude.json`, "start /gone/quiver, which is missing"},
 		"missing secret": {"quiver vault remove mcp/keyed/API_KEY", "the vault lacks it"},
 		"open key":       {"chmod 644 ~/.quiver/vault.key", "0644"},
 		"open home":      {"chmod 755 ~/.quiver", "0755"},
@@ -178,6 +178,26 @@ func TestTheFirstCommandOfAFixMendsIt(t *testing.T) {
 			p.curedBy(p.fails(c.says)[0])
 		})
 	}
+}
+
+func TestOneCauseIsOneFailure(t *testing.T) {
+	p := newPatient(t)
+	p.shell("mkdir ~/.codex; quiver setup --yes; mv ~/.quiver/vault.key ~/key")
+	p.fails("key is missing")
+	p.curedBy("mv ~/key ~/.quiver/vault.key")
+
+	p.shell(`sed -i.bak 's|"/[^"]*/quiver"|"/gone/quiver"|' ~/.claude.json ~/.codex/config.toml`)
+	said, _, _ := p.Try("", "doctor")
+	quivertest.Contains(t, said, "FAIL agents: Claude Code, Codex: ", "1 failure.")
+
+	p.shell("quiver mcp sync; quiver mcp remove keyed; quiver mcp add plain -- " + p.fixture + "; quiver uninstall --yes")
+	p.curedBy(p.fails("as after an uninstall")[0] + " --yes")
+}
+
+func TestAHomeWithEveryServerOffSaysSo(t *testing.T) {
+	p := newPatient(t)
+	p.shell("quiver mcp disable keyed")
+	quivertest.Contains(t, p.Run("doctor"), "every server is switched off", "quiver mcp enable")
 }
 
 func TestAConfigThatDoesNotParse(t *testing.T) {

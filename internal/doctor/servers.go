@@ -46,7 +46,11 @@ func (d *Doctor) checkServers(ctx context.Context) {
 		d.note(Servers, "all", "none was started: calls to upstream servers are switched off", "`quiver mcp settings calls on` switches them on")
 		return
 	}
-	for _, server := range slices.DeleteFunc(servers, func(s registry.Server) bool { return !s.Enabled }) {
+	enabled := slices.DeleteFunc(slices.Clone(servers), func(s registry.Server) bool { return !s.Enabled })
+	if len(enabled) == 0 && len(servers) > 0 {
+		d.note(Servers, "all", "every server is switched off, as after a restore", "`quiver mcp list` names them, and `quiver mcp enable NAME...` switches them on")
+	}
+	for _, server := range enabled {
 		group.Go(func() error { d.checkServer(ctx, server); return nil })
 	}
 }
@@ -55,7 +59,7 @@ func (d *Doctor) checkServers(ctx context.Context) {
 func (d *Doctor) waitsForVault(subject string, secrets ...string) bool {
 	waits := slices.ContainsFunc(secrets, func(name string) bool { return d.locked || slices.Contains(d.lacking, name) })
 	if waits {
-		d.note(Servers, subject, "not started until its secrets can be read", "")
+		d.note(Servers, subject, "not started until the secrets can be read", "")
 	}
 	return waits
 }

@@ -173,7 +173,7 @@ func TestBacklinksFollowSlugsNamesAndTitles(t *testing.T) {
 	}
 	a.expect("brain_read_page", `{"slug":"db/pool"}`, "backlinks: a, b, c\n")
 	a.expect("brain_read_page", `{"slug":"style"}`, "slug: global:style\n", "backlinks: b\n")
-	a.refused("brain_read_page", `{"slug":"connections"}`, "the nearest are db/pool")
+	a.refused("brain_read_page", `{"slug":"connections"}`, "nearest: db/pool")
 }
 
 func TestGlobalPagesReachEveryProjectAndOthersDoNot(t *testing.T) {
