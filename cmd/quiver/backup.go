@@ -122,9 +122,13 @@ func (a *app) restoreFrom(ctx context.Context, file string, options backup.Optio
 			say("The vault cannot be read: %v", err)
 		}
 	}
-	printSteps("A backup holds no secret. Set these again:", secretSteps(restored.Missing, held))
-	printSteps("Everything arrived switched off. These were on:", enableSteps(restored.Missing))
-	printSteps("A new clone does not know its project. To give it the memory and tasks, run in it:", projectSteps(h, restored.Projects))
+	quiver := "quiver "
+	if a.homeFlag != "" {
+		quiver += "--home " + display.Word(h.Dir) + " "
+	}
+	printSteps(quiver, "A backup holds no secret. Set these again:", secretSteps(restored.Missing, held))
+	printSteps(quiver, "Everything arrived switched off. These were on:", enableSteps(restored.Missing))
+	printSteps(quiver, "A new clone does not know its project. To give it the memory and tasks, run in it:", projectSteps(h, restored.Projects))
 	return nil
 }
 
@@ -142,12 +146,15 @@ func secretNames(ctx context.Context, h *home.Home) (names []string, err error) 
 	return names, err
 }
 
-// printSteps writes lines that a shell can run.
-func printSteps(heading string, steps []string) {
+// printSteps writes lines that a shell can run. They start with quiver, so that none acts on another home.
+func printSteps(quiver, heading string, steps []string) {
 	if len(steps) > 0 {
 		fmt.Printf("\n# %s\n", heading)
 	}
 	for _, step := range steps {
+		if rest, ours := strings.CutPrefix(step, "quiver "); ours {
+			step = quiver + rest
+		}
 		fmt.Println(display.Line(step))
 	}
 }

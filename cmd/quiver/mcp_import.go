@@ -131,7 +131,9 @@ func (a *app) applyImport(ctx context.Context, c consent, plan *agents.Import) e
 	if err != nil {
 		return err
 	}
-	say("Imported %s.", count(len(servers), "server"))
+	if len(servers) > 0 {
+		say("Imported %s.", count(len(servers), "server"))
+	}
 	a.hub("").CatalogueImported(ctx, servers, func(outcome string) { say("%s", visible(outcome)) })
 	_, err = a.offerRules(ctx, c)
 	return err
