@@ -72,9 +72,12 @@ func callTool(ctx context.Context, client *host.Local, tool, text string, asJSON
 	if err != nil {
 		return fmt.Errorf(`the arguments must be one JSON object, such as '{"query":"x"}': %w`, err)
 	}
-	if term.IsTerminal(int(os.Stderr.Fd())) {
-		client.Progress = func(p rpc.Object) {
-			say("%s %s", strings.TrimSuffix(string(p.Get("progress"))+"/"+string(p.Get("total")), "/"), visible(p.Text("message")))
+	client.Progress = func(p rpc.Object) {
+		// A script is not told of every step, but is told why nothing has begun, as while a call awaits approval.
+		if done := string(p.Get("progress")); done == "0" && p.Get("total") == nil && p.Text("message") != "" {
+			say("%s", visible(p.Text("message")))
+		} else if term.IsTerminal(int(os.Stderr.Fd())) {
+			say("%s %s", strings.TrimSuffix(done+"/"+string(p.Get("total")), "/"), visible(p.Text("message")))
 		}
 	}
 	raw, err := client.Request("tools/call", rpc.Object{{Key: "name", Value: rpc.String(tool)}, {Key: "arguments", Value: arguments}})

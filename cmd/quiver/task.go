@@ -79,7 +79,11 @@ func (b *board) change(ctx context.Context, actor tasks.Actor, fn func(*tasks.Tx
 	if control.Wake(ctx, b.app.home); b.asJSON {
 		return printJSON(task)
 	}
-	fmt.Printf("Task %d is %s.\n", task.ID, inWords(task.Queue()))
+	if task.State == tasks.Claimed {
+		fmt.Printf("Task %d is claimed, and goes on with %s.\n", task.ID, visible(string(task.Claimant)))
+	} else {
+		fmt.Printf("Task %d is %s.\n", task.ID, inWords(task.Queue()))
+	}
 	return nil
 }
 

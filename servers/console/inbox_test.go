@@ -38,7 +38,7 @@ func TestCallsArriveLiveWithTheirExactArgumentsAndAreAllowedOrDenied(t *testing.
 
 	outcome = o.call("f", "echo", `{"message":"again"}`)
 	p.Click("button|Deny")
-	contains(t, <-outcome, "the owner refused")
+	contains(t, <-outcome, "Waiting for `quiver approval allow", "the owner refused")
 	p.Click("a|Call log")
 	p.WaitText("table", "denied")
 	contains(t, p.Text("table"), "approved", "!again")

@@ -119,6 +119,11 @@ func digest(shown any) string { return fmt.Sprintf("%x", sha256.Sum256(rpc.Encod
 
 func (c *Console) serve(who audience, handle func(*request) (reply, error)) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, in *http.Request) {
+		// A form that is sent before console.js has loaded stays as it is, with what was typed and its link unspent.
+		if in.Method == http.MethodPost && (in.Header.Get("Sec-Fetch-Mode") == "navigate" || in.Header.Get("Upgrade-Insecure-Requests") != "") {
+			w.WriteHeader(http.StatusNoContent)
+			return
+		}
 		r := &request{Console: c, ctx: in.Context(), http: in, w: w}
 		var answer reply
 		err := r.admit(who)

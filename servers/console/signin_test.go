@@ -34,6 +34,7 @@ func TestTheLinkOnTheTerminalSignsOneBrowserInOnce(t *testing.T) {
 	p.Audit("signed-out")
 	p.Go(link)
 	p.Audit("sign-in")
+	p.Eval("document.querySelector('main form').submit()")
 	p.Press(kb.Enter)
 	p.WaitText("h1", "Inbox")
 	if cookies := p.Eval("document.cookie"); cookies != "" {

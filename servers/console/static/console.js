@@ -111,3 +111,4 @@ const pressed = document.querySelectorAll('main button')[arrival.focus];
 if (pressed?.textContent === arrival.label && pressed?.hasAttribute('aria-pressed')) pressed.focus({ preventScroll: true });
 document.querySelector('.items [aria-current]')?.closest('ul').scrollTo(0, document.querySelector('.items [aria-current]').offsetTop - 120);
 showTimes(document);
+document.documentElement.classList.add('ready');
