@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"time"
 
@@ -130,6 +131,13 @@ func idle(w *quivertest.Wire, tools []byte) error {
 	mib, processes, err := measure.Tree(w.Cmd.Process.Pid)
 	measure.Report("tools/list", fmt.Sprintf("%d bytes", len(tools)), "<= 1,200", len(tools) <= 1200)
 	measure.Report("idle memory", fmt.Sprintf("%.1f MiB", mib), "<= 30", mib <= 30)
+	if status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", w.Cmd.Process.Pid)); err == nil {
+		measure.Note("  of which its own, not the binary's pages", regexp.MustCompile(`RssAnon:\s*(.*)`).FindStringSubmatch(string(status))[1])
+	}
+	if _, err := w.Call("search_tools", `{"query":"read a file"}`); err == nil {
+		mib, _, _ := measure.Tree(w.Cmd.Process.Pid)
+		measure.Note("  after a search", fmt.Sprintf("%.1f MiB", mib))
+	}
 	measure.Report("upstreams started", fmt.Sprint(processes-1), "0", processes == 1)
 	return err
 }

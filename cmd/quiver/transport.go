@@ -11,6 +11,7 @@ import (
 	"runtime"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/spf13/pflag"
 
@@ -74,6 +75,9 @@ func (l *listening) sayToken() {
 	}
 }
 
+// startUpEnd is when the handshake and the first reading of catalogs, which also run only once, are over.
+const startUpEnd = time.Second
+
 // transportFlags choose how one server is served.
 type transportFlags struct {
 	listenFlags
@@ -89,6 +93,7 @@ func (f *transportFlags) register(flags *pflag.FlagSet) {
 
 func (f *transportFlags) serve(ctx context.Context, a *app, handler host.Handler) error {
 	unmapStartUp()
+	defer time.AfterFunc(startUpEnd, unmapStartUp).Stop()
 	endpoint := host.NewEndpoint(ctx, handler)
 	defer endpoint.Close()
 	path, serve := "/mcp", endpoint.ServeStreamable
