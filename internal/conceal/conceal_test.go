@@ -1,6 +1,8 @@
 package conceal
 
 import (
+	"fmt"
+	"math/rand/v2"
 	"strings"
 	"testing"
 )
@@ -15,6 +17,12 @@ func TestOnlyTheCredentialIsOverwritten(t *testing.T) {
 			`os.getenv("DB_PASSWORD", "«hunter»")`, `process.env.DB_PASSWORD || "«hunter»"`, `define('DB_PASSWORD', '«hunter»');`, `"host=db password=«hunter» user=me"`,
 			`"{\"password\": \"«hunter»\"}"`, "SECRET_KEY =\n  '«my-secret-key»'", "passphrase = \"\"\"«a b»\n«c d»\"\"\"", `token = "«9f8e7d6c»"`, `// don't use password = '«hunter»'`,
 			`jwtSecret = []byte("«sésame»")`, `auth_token: "«abcdefgh»"`, `password = "«My secret phrase»"`,
+			"postgres://app:«S3cr%40tPw»@db/prod", "redis://:«%D0%BF%d0%b0»@db", "mysql://app:«$3cret»@db", "mysql://app:«pa$$word»@db", "amqp://${USER:-me}:«a{b<c1»@mq",
+			`password = "«Pa%sw0rd»"`, `password = "«x$(9k2m)q7z»"`, `secret = "«%k2!m9#q%»"`, `secret = "«{k2!m9#q}»"`, `password = "«hunter2${suffix}»"`,
+
+			"pg://u:$PASSWORD@h", "pg://u:$DB_PASS2@h", "pg://%s:%[2]s@h", "pg://u:%(password)s@h", "pg://u:{password}@h", "pg://u:<password>@h", "pg://u:{{.Password}}@h",
+			"pg://u:$(PASSWORD)@h", "pg://u:%PASSWORD%@h", "pg://u:#{password}@h", "pg://${USER:-postgres}:${PASSWORD}@h", `password = "%s:%s"`, `authToken = "Bearer ${token}"`,
+			`password = "$(cat /run/db)"`, `password = "$(cat "$file")"`, `password = "{{ vault.db }}"`, `password = "<%= db %>"`, `password = "[redacted]"`,
 
 			`password = input("Password: ")`, `print("Password: " + a + " is set")`, `url + "&password=" + encode(p) + "&a"`, `f(password=password, name="someone")`,
 			`type = hidden ? "password" : "text"`, `fields = ("password", "email")`, `token = "identifier"`, `PASSWORD = "password"`, `apiKey = "X-Api-Key"`, `password = "DB_PASSWORD"`,
@@ -26,6 +34,9 @@ func TestOnlyTheCredentialIsOverwritten(t *testing.T) {
 			"<password>«hunterzq»</password>", "- name: DB_PASSWORD\n  value: «hunterzq»", `<add key="ApiKey" value="«hunterzq»"/>`, "db_pass: «hunterzq»", "secret_key_base: «hunterzq»",
 			`passphrase: "«my hunterzq»"`, `PASSWORD='«a b hunterzq»'`, `"Pwd=«hunterzq»"`, `{"auth": "«hunterzqhunterzq==»"}`, `{"password": "«open the door»"}`, "  password: «open the door» # db",
 			`TOKEN="«a b hunterzq»"`, `<add key="Password" value="«a b hunterzq»"/>`, "<password>«a b hunterzq»</password>",
+			"password: «$3cret!pw»", "SECRET_KEY=«%k2m9q^z»", "secret: {password:«hunterzq}»",
+
+			`"jsonwebtoken": "^9.0.0-beta.1"`, "password: $DB_PASSWORD_2", "password: ${S3_PASSWORD}", "secret: '%env(S3_SECRET)%'", "token=$(base64 -d file)", "<password></password>",
 
 			"password: ${DB_PASSWORD}", "token: true", "max_tokens: 400000", "password_min_length = 12345678", `"password": "Enter your password"`,
 			"<password>${env.PASSWORD}</password>", "- name: DB_PASSWORD\n  valueFrom: somewhere", "bypass: everything",
@@ -43,6 +54,33 @@ func TestOnlyTheCredentialIsOverwritten(t *testing.T) {
 			if got, _ := Text(text, form); got != want {
 				t.Errorf("%s became %s", marked, got)
 			}
+		}
+	}
+}
+
+func TestGeneratedKeysAreNotTakenForTemplates(t *testing.T) {
+	const django = "abcdefghijklmnopqrstuvwxyz0123456789!@#$%^&*(-_=+)"
+	random := rand.New(rand.NewPCG(1, 2))
+	for _, place := range []struct {
+		form           Form
+		line, alphabet string
+	}{
+		{Source, "SECRET_KEY = '%s'", django},
+		{Source, "SECRET_KEY = '%s'", django + "ABCDEFXYZ{}[]<>.:/~"},
+		{Settings, "secret_key: %s", django},
+		{Source, "postgres://app:%s@db/prod", strings.ReplaceAll(django, "@", "{}<>")},
+	} {
+		shown, key := 0, make([]byte, 50)
+		for range 5000 {
+			for i := range key {
+				key[i] = place.alphabet[random.IntN(len(place.alphabet))]
+			}
+			if got, _ := Text(fmt.Sprintf(place.line, key), place.form); got != fmt.Sprintf(place.line, strings.Repeat("*", len(key))) {
+				shown++
+			}
+		}
+		if shown > 0 {
+			t.Errorf("%d keys were shown in %s", shown, place.line)
 		}
 	}
 }

@@ -14,7 +14,7 @@ type literalPatterns struct {
 	assigned, argument, fallback, defined *regexp.Regexp
 	// option is a value inside a connection string or a URL.
 	option *regexp.Regexp
-	// reference stands for a value that is kept elsewhere.
+	// reference is a path, a URL, a range of a package's versions or mere punctuation.
 	reference *regexp.Regexp
 	// mention speaks of a credential, and prompt speaks to a user.
 	mention, prompt *regexp.Regexp
@@ -40,7 +40,7 @@ var literals = sync.OnceValue(func() literalPatterns {
 		fallback:  value(quote + `(?:, ?(?:default ?= ?)?|[)\]] (?:\|\||\?\?|or) )`),
 		defined:   value(`[ \t]+`),
 		option:    regexp.MustCompile(`^=([^\s"'` + "`" + `;&\\]+)`),
-		reference: regexp.MustCompile(`[$#]\{|\$\(|\{\{|%[sdvq(]|^\$[A-Z_]+$|^\$[a-z_]+$|^[<{%\[].*[>}%\]]$|^[./~]*/[a-z_./-]*$|^https?://|^\W*$`),
+		reference: regexp.MustCompile(`^[./~]*/[a-z_./-]*$|^https?://|^[<^~]=?v?\d+\.[\dx]+\.|^\W*$`),
 		mention:   regexp.MustCompile(`(?i)pass(?:w|phr)|secret|token|key`),
 		prompt:    regexp.MustCompile(`(?i)\b(?:enter|your|please|invalid|required|must|new|confirm|wrong|incorrect|forgot|reset|not|change|missing|expired)\b`),
 	}
@@ -151,8 +151,7 @@ func openQuote(line string) (open byte) {
 
 // isCredential tells one from what else such names are given: their own spelling, a variable's or a header's name, a template or a label.
 func isCredential(name, value string) bool {
-	const shortest = 4
-	if len(value) < shortest || literals().reference.MatchString(value) || isSentence(value) {
+	if len(value) < shortest || literals().reference.MatchString(value) || isTemplate(value) || isSentence(value) {
 		return false
 	}
 	isName := value == strings.ToUpper(value) && !strings.ContainsAny(value, "0123456789 ") || strings.HasPrefix(strings.ToLower(value), "x-")
@@ -168,8 +167,8 @@ func isSentence(value string) bool {
 }
 
 func looksRandom(value string) bool {
-	const shortest = 6
-	return len(value) >= shortest && strings.ContainsFunc(value, unicode.IsDigit) && strings.ContainsFunc(value, unicode.IsLetter) && !strings.Contains(value, " ")
+	const shortestRandom = 6
+	return len(value) >= shortestRandom && strings.ContainsFunc(value, unicode.IsDigit) && strings.ContainsFunc(value, unicode.IsLetter) && !strings.Contains(value, " ")
 }
 
 func alphanumerics(text string) string {

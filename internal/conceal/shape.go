@@ -15,6 +15,7 @@ type shape struct {
 
 const (
 	privateKeyMarker = "PRIVATE KEY"
+	urlMarker        = "://"
 	// wordEnding is a marker only at the start of a word, unlike in "task-".
 	wordEnding = "sk-"
 )
@@ -23,7 +24,7 @@ var shapes = sync.OnceValue(func() (all []shape) {
 	for _, s := range [][2]string{
 		// What stands between a key's lines is a line end, or a language's way to write one.
 		{privateKeyMarker, `(?: BLOCK)?-----((?:\s|\\[rn]|["'+,;]|[\w-]+: .*)*[\w+/=]{40}(?s:.*?))(?:-----END|\z)`},
-		{"://", `[^\s/:@"']*:([^\s/@"'$<{%]{4,})@`},
+		{urlMarker, `(?:\$\{[^\s}]*\}|[^\s/:@"'])*:([^\s/@"']{4,})@`},
 		{"KIA", `([A-Z0-9]{16})\b`},
 		{"AIza", `([\w-]{35})`},
 		{"ghp_", `(\w{30,})`}, {"gho_", `(\w{30,})`}, {"ghs_", `(\w{30,})`}, {"_pat_", `([0-9]\w{40,})`}, {"glpat-", `([\w-]{20,})`},
@@ -55,7 +56,7 @@ func (m *masker) maskShapes() (hasKey bool) {
 			if at = start + len(shape.marker); shape.marker == wordEnding && start > 0 && (text[start-1] == '-' || isAlphanumeric(text[start-1])) {
 				continue
 			}
-			if found := shape.pattern.FindStringSubmatchIndex(text[at:min(at+reach, len(text))]); found != nil {
+			if found := shape.pattern.FindStringSubmatchIndex(text[at:min(at+reach, len(text))]); found != nil && (shape.marker != urlMarker || !isTemplate(text[at+found[2]:at+found[3]])) {
 				m.mask(at+found[2], at+found[3])
 				at, hasKey = at+found[3], hasKey || shape.marker == privateKeyMarker
 			}
