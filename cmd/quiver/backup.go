@@ -128,7 +128,7 @@ func (a *app) restoreFrom(ctx context.Context, file string, options backup.Optio
 	}
 	printSteps(quiver, "A backup holds no secret. Set these again:", secretSteps(restored.Missing, held))
 	printSteps(quiver, "Everything arrived switched off. These were on:", enableSteps(restored.Missing))
-	printSteps(quiver, "A new clone does not know its project. To give it the memory and tasks, run in it:", projectSteps(h, restored.Projects))
+	printSteps(quiver, "A new clone does not know its project. To give it the memory and tasks, run its line there, without the #:", projectSteps(h, restored.Projects))
 	return nil
 }
 
@@ -218,10 +218,16 @@ func inWorkspace(item backup.Item, command string) string {
 	return fmt.Sprintf("# as an admin of %s: its %s %q", item.Workspace, item.Kind, item.Name)
 }
 
+// projectSteps are comments, because each would replace the identity of whichever checkout it ran in.
 func projectSteps(h *home.Home, projects []backup.Project) (steps []string) {
 	for _, p := range projects {
 		if _, found := project.Lookup(h, p.ID); !found {
-			steps = append(steps, fmt.Sprintf(`echo %s > "$(git rev-parse --git-common-dir)/quiver-id"%s`, p.ID, remark(cmp.Or(p.Root, p.Sample))))
+			where := "that was at " + p.Root
+			if p.Root == "" {
+				where = "with " + cmp.Or(p.Sample, "this id")
+			}
+			steps = append(steps, fmt.Sprintf("# Only in the clone of the project %.200s:", where),
+				fmt.Sprintf(`#   echo %s > "$(git rev-parse --git-common-dir)/quiver-id"`, p.ID))
 		}
 	}
 	return steps

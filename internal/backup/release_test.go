@@ -130,9 +130,10 @@ func TestEveryReleasesHomeOpensWholeAndItsBackupRestores(t *testing.T) {
 		})
 		t.Run(release.Name()+"/backup", func(t *testing.T) {
 			o := newOwner(t)
-			// This checkout is a new clone, and the last of the printed steps gives it its project.
+			// This checkout is a new clone, and the last of the printed steps gives it its project, but only once it is uncommented.
 			steps := strings.Split(strings.TrimSpace(o.Run("restore", filepath.Join(dir, "backup.tar.gz"))), "\n")
-			o.sh(steps[len(steps)-1])
+			o.sh(strings.Join(slices.DeleteFunc(slices.Clone(steps), func(step string) bool { return strings.HasPrefix(step, "quiver ") }), "\n") + "\ntest ! -e .git/quiver-id")
+			o.sh(strings.TrimPrefix(steps[len(steps)-1], "#"))
 			o.check(reads, true)
 		})
 	}
