@@ -71,7 +71,7 @@ func (a *app) uninstall(ctx context.Context, options agents.UninstallOptions, ye
 		return err
 	}
 	if sayVariables(results); status != nil {
-		say("\nQuiver is still in use by the agents that were left as they are, so keep it and %s for now.", a.home.Dir)
+		say("\nThe agents that were left as they are still need Quiver, so keep it and %s for now.", a.home.Dir)
 		return status
 	}
 	return a.sayWhatRemains(ctx, hasWork)
@@ -141,6 +141,9 @@ func sayVariables(results []agents.Handback) {
 	for _, name := range slices.Sorted(maps.Keys(variables)) {
 		fmt.Printf("  %s, to the secret that Quiver kept as %s\n", name, variables[name])
 	}
+	if len(variables) > 0 {
+		fmt.Println("No command shows those secrets. Run `quiver uninstall` again, and say yes, to have them written after all.")
+	}
 }
 
 func (a *app) sayWhatRemains(ctx context.Context, changed bool) error {
@@ -153,6 +156,6 @@ func (a *app) sayWhatRemains(ctx context.Context, changed bool) error {
 	if len(profiles) > 0 {
 		say("Agents can no longer query %s: only Quiver serves a profile, and no connection string was written out.", count(len(profiles), "database"))
 	}
-	say("Your servers, secrets, pages, decisions and tasks are still in %s. `quiver setup` uses them again; to be rid of them, delete that folder.", a.home.Dir)
+	say("Your servers, secrets, pages, decisions and tasks are still in %s, which has the only copy of whatever was not given back. `quiver setup` uses them again.", a.home.Dir)
 	return err
 }

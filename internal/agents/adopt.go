@@ -3,6 +3,7 @@ package agents
 import (
 	"context"
 	"encoding/json"
+	"io/fs"
 	"slices"
 
 	"github.com/quiver/quiver/internal/fault"
@@ -18,6 +19,8 @@ type Original struct {
 	Path  []string        `json:"path"`
 	Text  string          `json:"text"`
 	Entry json.RawMessage `json:"entry"`
+	// Readers are the file's read bits for its group and others.
+	Readers fs.FileMode `json:"readers,omitempty"`
 }
 
 // Apply saves the servers and takes over their entries, which the next sync
@@ -84,7 +87,7 @@ func (m *Manager) adopt(ctx context.Context, im *Import, d *dialect) error {
 		}
 		var originals []Original
 		for _, s := range found.slots {
-			originals = append(originals, Original{File: s.file.path, Path: s.path, Text: s.file.Source(s.path...), Entry: s.entry.JSON()})
+			originals = append(originals, Original{File: s.file.path, Path: s.path, Text: s.file.Source(s.path...), Entry: s.entry.JSON(), Readers: readers(s.file.path)})
 		}
 		name := book.secretName(found.Key, "original")
 		if err := m.Vault.Set(ctx, name, string(rpc.Encode(originals))); err != nil {

@@ -41,3 +41,20 @@ func BenchmarkClaude(b *testing.B) {
 		})
 	}
 }
+
+func BenchmarkUninstall(b *testing.B) {
+	for _, servers := range []int{5, 50, 500} {
+		b.Run(fmt.Sprint(servers), func(b *testing.B) {
+			w := newWorld(b)
+			var entries []string
+			for i := range servers {
+				entries = append(entries, fmt.Sprintf(`    "s%d": {"command": "s", "args": ["%[1]d"]}`, i))
+			}
+			write(b, claude.path(), "{\n  \"mcpServers\": {\n"+strings.Join(entries, ",\n")+"\n  },"+claudeState(8 * servers)[1:])
+			w.setUp()
+			for b.Loop() {
+				must(w.Uninstall(w.ctx, UninstallOptions{DryRun: true, Attended: true, WriteSecrets: true}))
+			}
+		})
+	}
+}

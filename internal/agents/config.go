@@ -40,6 +40,8 @@ type file struct {
 	before  string
 	// discard is set when nothing is left in a file that Quiver created.
 	discard bool
+	// private takes away the access of its group and others when it is written.
+	private bool
 }
 
 func isMissing(err error) bool {

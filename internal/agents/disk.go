@@ -65,6 +65,15 @@ func realPath(path string) string {
 	return path
 }
 
+// readers returns a file's read bits for its group and others.
+func readers(path string) fs.FileMode {
+	info, err := os.Stat(path)
+	if err != nil {
+		return 0
+	}
+	return info.Mode() & 0o044
+}
+
 func (f *file) save(ctx context.Context) error { return f.replace(ctx, f.Text()) }
 
 // replace writes the file, unless it changed since it was read.
@@ -78,12 +87,20 @@ func (f *file) replace(ctx context.Context, text string) error {
 	}
 	defer unlock()
 	target := realPath(f.path)
-	pending, err := renameio.NewPendingFile(target, renameio.WithTempDir(filepath.Dir(target)), renameio.WithPermissions(0o600), renameio.WithExistingPermissions())
+	mode := fs.FileMode(0o600)
+	info, statErr := os.Stat(target)
+	if statErr == nil {
+		mode = info.Mode().Perm()
+	}
+	if f.private {
+		mode &^= 0o077
+	}
+	pending, err := renameio.NewPendingFile(target, renameio.WithTempDir(filepath.Dir(target)), renameio.WithStaticPermissions(mode))
 	if err != nil {
 		return err
 	}
 	defer func() { _ = pending.Cleanup() }()
-	if info, err := os.Stat(target); err == nil {
+	if statErr == nil {
 		owner := info.Sys().(*syscall.Stat_t)
 		_ = pending.Chown(int(owner.Uid), int(owner.Gid)) // matters, and is allowed, under sudo
 	}

@@ -3,7 +3,6 @@ package agents
 import (
 	"context"
 	"encoding/json"
-	"os"
 	"slices"
 	"strings"
 
@@ -25,6 +24,8 @@ type handback struct {
 	lost []string
 	// hidden are the secrets that no preview may show.
 	hidden []string
+	// lazyLimit is the agent's own limit on the lazy entry, if it has one.
+	lazyLimit string
 }
 
 // returned is one entry on its way back.
@@ -34,6 +35,8 @@ type returned struct {
 	// originals are where it stood before an import. If verbatim, their text goes back there first.
 	originals []Original
 	verbatim  bool
+	// withheld is set if variables stand in for its secrets.
+	withheld bool
 }
 
 // decide chooses each entry's fate, and leaves in the record only what could not be given back.
@@ -42,7 +45,10 @@ func (h *handback) decide(ctx context.Context) error {
 	written := clone(h.record).Entries
 	h.reclaim()
 	h.report.Notes = nil // those of a sync, which undoes edits
-	var shared []string
+	if h.record.Entries[LazyName].Wrote != nil {
+		h.lazyLimit = h.limitOnLazy(h.survey())
+	}
+	var shared, disabled []string
 	for _, key := range sortedKeys(h.record.Entries) {
 		claim, present := h.record.Entries[key], h.config.occupied(key).merged()
 		server := h.plan.goal.server(claim.Server)
@@ -56,10 +62,16 @@ func (h *handback) decide(ctx context.Context) error {
 		case claim.Wrote == nil && defines(present) && !h.partlyBack(key, originals), direct && editedByHand(claim, present):
 			stays = true // it is the owner's already
 		case server == nil || server.Builtin:
+		case originals == nil && !server.Enabled && (!imported || h.Everywhere || claim.Original != ""):
+			disabled = append(disabled, key)
+			// As after a restore: a direct entry still works, and an imported one was the owner's own.
+			if direct || claim.Original != "" && (claim.Wrote != nil || h.behindLazy(claim, *server)) {
+				h.lost = append(h.lost, key)
+			}
 		case originals == nil && (!server.Enabled || claim.Wrote == nil && !h.behindLazy(claim, *server)):
 		case present == nil && written[key].Wrote != nil && server.Enabled && !h.behindLazy(claim, *server):
 			// The owner has deleted it here.
-		case originals == nil && imported && !h.Everywhere:
+		case originals == nil && imported && !h.Everywhere && (!direct || !needsVault(*server)):
 			shared = append(shared, key)
 		default:
 			given, err := h.giveBack(ctx, key, *server, originals)
@@ -71,6 +83,13 @@ func (h *handback) decide(ctx context.Context) error {
 				h.record.Entries[key] = with(claim, func(c *registry.Entry) { c.Wrote, c.Kept = nil, encoded(h.foreign(key)) })
 				continue
 			}
+			if back := h.given[len(h.given)-1]; back.withheld {
+				// The claim and the original stay, so that another run can still write the secrets.
+				wrote := minus(back.entry, h.foreign(key)).JSON()
+				h.ahead.Entries[key] = with(claim, func(c *registry.Entry) { c.Intent = wrote })
+				h.record.Entries[key] = with(claim, func(c *registry.Entry) { c.Wrote = wrote })
+				continue
+			}
 		}
 		if !stays {
 			h.drop(key)
@@ -80,6 +99,9 @@ func (h *handback) decide(ctx context.Context) error {
 		}
 		// Until the last entry is decided, the lazy one's claim is still asked.
 		defer delete(h.record.Entries, key)
+	}
+	if disabled != nil {
+		h.note("left out, because they are disabled (`quiver mcp enable NAME` first, to get one back): %s", strings.Join(disabled, ", "))
 	}
 	if shared != nil {
 		h.note("not kept, because they came from other agents (--everywhere keeps them): %s", strings.Join(shared, ", "))
@@ -116,6 +138,9 @@ func (h *handback) drop(key string) {
 func (h *handback) behindLazy(claim registry.Entry, server registry.Server) bool {
 	return h.record.Entries[LazyName].Wrote != nil && server.Wrappable() && !claim.Held
 }
+
+// needsVault is true of no server that a sync gives a direct entry, so such an entry is one whose secrets were withheld.
+func needsVault(server registry.Server) bool { return len(server.References(registry.FromVault)) > 0 }
 
 // partlyBack recognises an entry of several files, of which an interrupted run wrote only some.
 func (h *handback) partlyBack(key string, originals []Original) bool {
@@ -182,12 +207,13 @@ func (h *handback) giveBack(ctx context.Context, key string, server registry.Ser
 	}
 	aside := holdsSecret(string(encoded(minus(foreign, h.config.slots[key].merged()))))
 	if secret || aside {
-		info, err := os.Stat(h.placeOf(key, originals).file.path)
-		h.result.Secrets, h.result.Exposed = append(h.result.Secrets, key), h.result.Exposed || err == nil && info.Mode()&0o044 != 0
+		if h.result.Secrets = append(h.result.Secrets, key); h.WriteSecrets {
+			h.protect(back)
+		}
 	}
 	switch {
 	case (secret || aside) && !h.WriteSecrets && h.Attended:
-		back.verbatim = false
+		back.verbatim, back.withheld = false, true
 		if want, possible = d.standalone(h.referToVariables(ctx, server), container); !possible || aside {
 			return false, fault.New(fault.Denied, "%s cannot take the secrets of %s from variables: run this again and let it write them, or `quiver mcp remove %s` first", d.title, key, server.Name)
 		}
@@ -202,6 +228,29 @@ func (h *handback) giveBack(ctx context.Context, key string, server registry.Ser
 	h.warn(key, server)
 	h.given = append(h.given, back)
 	return true, nil
+}
+
+// protect closes the files that an entry's secrets go to, unless those who can read them could read the same text before.
+func (h *handback) protect(back returned) {
+	if !back.verbatim {
+		h.closeToOthers(h.placeOf(back.key, back.originals).file)
+		return
+	}
+	for _, original := range back.originals {
+		f := h.placeOf(back.key, []Original{original}).file
+		if now := readers(f.path); f.path != original.File || now&^original.Readers != 0 {
+			h.closeToOthers(f)
+		} else if now != 0 {
+			h.result.Exposed = true
+		}
+	}
+}
+
+func (h *handback) closeToOthers(f *file) {
+	if !f.private && readers(f.path) != 0 {
+		h.note("a secret makes %s private: other users could read it", short(f.path))
+	}
+	f.private = true
 }
 
 // hideOriginals reports whether their text, which the config lacks just now, holds a secret.
@@ -234,11 +283,19 @@ func switchedOffIn(container []string, entry rpc.Object) rpc.Object {
 // warn names what the server loses with Quiver.
 func (h *handback) warn(key string, server registry.Server) {
 	current := h.plan.goal.policy
-	if server.Pin || !current.Settings.Calls || slices.ContainsFunc(current.Rules, func(r policy.Rule) bool {
+	ruled := server.Pin || !current.Settings.Calls || slices.ContainsFunc(current.Rules, func(r policy.Rule) bool {
 		return r.Action != policy.Allow && (r.Agent == "" || r.Agent == h.config.dialect.name) && r.Concerns(server.Name)
-	}) {
+	})
+	claim := h.record.Entries[key]
+	limited := h.lazyLimit != "" && server.Enabled && claim.Wrote == nil && h.behindLazy(claim, server)
+	if ruled || limited {
 		h.result.Freed = append(h.result.Freed, key)
+	}
+	if ruled {
 		h.note("Quiver's rules no longer bind %s: only the agent's own do", key)
+	}
+	if limited {
+		h.note("the limit on %s (%s) no longer binds %s: set it again for that entry", LazyName, h.lazyLimit, key)
 	}
 	if server.OAuth.Used || server.OAuth.ClientID != "" {
 		h.note("sign in to %s in the agent: Quiver's sign-in is not handed over", key)

@@ -131,7 +131,7 @@ func (p *plan) choose() {
 	d := p.config.dialect
 	rules := p.survey()
 	// Bringing the servers back would free them of whatever limits the lazy entry.
-	lazyLimit := cmp.Or(restriction(overlay(p.foreign(LazyName), p.config.slots[LazyName].merged())), rules.against(LazyName, registry.Server{}, false))
+	lazyLimit := p.limitOnLazy(rules)
 	collapse := p.goal.collapse || lazyLimit != "" && p.wasCollapsed()
 	hasLazy := collapse || slices.ContainsFunc(p.goal.servers, func(s registry.Server) bool { return s.Enabled && s.Name == registry.Workspace })
 	if hasLazy && !p.available(LazyName, p.goal.lazy(d, nil)) {
@@ -183,6 +183,11 @@ func (p *plan) choose() {
 			p.note("the servers stay wrapped, because a restriction on %s would not apply to them otherwise", LazyName)
 		}
 	}
+}
+
+// limitOnLazy names the field or rule with which the agent restricts the lazy entry or switches it off, if any.
+func (p *plan) limitOnLazy(rules *survey) string {
+	return cmp.Or(restriction(overlay(p.foreign(LazyName), p.config.slots[LazyName].merged())), rules.against(LazyName, registry.Server{}, false))
 }
 
 // wasCollapsed reports whether the lazy entry stands for every server that it can, and not just for the workspace.

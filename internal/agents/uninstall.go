@@ -29,9 +29,9 @@ type UninstallOptions struct {
 // Handback is what an uninstall did, or would do, for one config. Added are the servers given back.
 type Handback struct {
 	Report
-	// Secrets are the entries that need a secret, and Freed those that Quiver's rules have bound until now.
+	// Secrets are the entries that need a secret, and Freed those that Quiver's rules, or a limit on the lazy entry, have bound until now.
 	Secrets, Freed []string
-	// Exposed is set if a secret would go into a file that other users may read.
+	// Exposed is set if a secret would go back into a file that other users could read before its import, and still can.
 	Exposed bool
 	// Variables are those that the owner must set, each with the vault's name of the secret that it stands for.
 	Variables map[string]string
