@@ -161,7 +161,10 @@ func (m *mySQL) timeoutVariable() (name string, unit time.Duration) {
 
 func (m *mySQL) dialect() guard.Dialect {
 	modes := strings.Split(m.sqlMode, ",")
-	return guard.Dialect{Engine: dsn.MySQL, ANSIQuotes: slices.Contains(modes, "ANSI_QUOTES"), NoBackslashEscapes: slices.Contains(modes, "NO_BACKSLASH_ESCAPES")}
+	return guard.Dialect{
+		Engine: dsn.MySQL, ANSIQuotes: slices.Contains(modes, "ANSI_QUOTES"),
+		NoBackslashEscapes: slices.Contains(modes, "NO_BACKSLASH_ESCAPES"), PipesAsConcat: slices.Contains(modes, "PIPES_AS_CONCAT"),
+	}
 }
 
 func (*mySQL) catalog() catalog { return mysqlCatalog{} }
@@ -233,7 +236,7 @@ func (m *mySQL) run(ctx context.Context, r request, out *result) error {
 	} else if err == nil {
 		defer statement.Close()
 		args := r.arguments(typedValue)
-		if err = m.retype(r.SQL, args, spelledBool, m.columnTypes(ctx)); err == nil {
+		if err = m.retype(r.SQL, args, spelledBool, m.columnTypes(ctx), m.columnOrder(ctx, mysqlInserted)); err == nil {
 			rows, err = start(ctx, statement, args, "?")
 		}
 	}

@@ -39,8 +39,8 @@ func spelledNumber(text string) driver.Value {
 	return f
 }
 
-// retype replaces each string that spells a value, where the statement compares it with numbers. It refuses to guess.
-func (l *link) retype(sql string, args []driver.NamedValue, spelled func(string) driver.Value, columns guard.Columns) error {
+// retype replaces each string that spells a value, where its place in the statement needs a number. It refuses to guess.
+func (l *link) retype(sql string, args []driver.NamedValue, spelled func(string) driver.Value, columns guard.Columns, order guard.Order) error {
 	wanted := map[int]bool{}
 	for _, arg := range args {
 		if text, isText := arg.Value.(string); isText && spelled(text) != nil {
@@ -50,7 +50,7 @@ func (l *link) retype(sql string, args []driver.NamedValue, spelled func(string)
 	if len(wanted) == 0 {
 		return nil
 	}
-	compared := guard.Compared(l.dialect(), sql, wanted, columns)
+	compared := guard.Compared(l.dialect(), sql, wanted, columns, order)
 	for i, arg := range args {
 		t := compared[arg.Ordinal]
 		if t&^guard.Text == 0 {
@@ -87,6 +87,22 @@ func (l *link) pairs(ctx context.Context, sql string, value string) (rows [][2]s
 		} else if err != nil {
 			return nil, err
 		}
+	}
+}
+
+// These list a table's columns, without those that an INSERT passes over.
+const (
+	sqliteInserted = "SELECT name, type FROM pragma_table_info(?) ORDER BY cid"
+	mysqlInserted  = "SELECT COLUMN_NAME, DATA_TYPE FROM information_schema.COLUMNS WHERE TABLE_SCHEMA = DATABASE() AND LOWER(TABLE_NAME) = ? AND EXTRA NOT LIKE '%INVISIBLE%' ORDER BY ORDINAL_POSITION"
+)
+
+func (l *link) columnOrder(ctx context.Context, sql string) guard.Order {
+	return func(table string) (names []string) {
+		columns, _ := l.pairs(ctx, sql, table)
+		for _, column := range columns {
+			names = append(names, strings.ToLower(column[0]))
+		}
+		return names
 	}
 }
 
@@ -142,6 +158,9 @@ func (s *sqlite) columnType(ctx context.Context, table, column, declared string)
 		if stored != "null" {
 			t |= guard.DeclaredType(stored)
 		}
+	}
+	if t == 0 && strings.Contains(strings.ToLower(declared), "bool") {
+		return guard.NumberColumn
 	}
 	return t
 }

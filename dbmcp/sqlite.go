@@ -81,7 +81,7 @@ func (s *sqlite) run(ctx context.Context, r request, out *result) error {
 	}
 	args, err := sqliteArguments(r)
 	if err == nil {
-		err = s.retype(r.SQL, args, spelledNumber, s.columnTypes(ctx))
+		err = s.retype(r.SQL, args, spelledNumber, s.columnTypes(ctx), s.columnOrder(ctx, sqliteInserted))
 	}
 	if err != nil {
 		return err

@@ -48,7 +48,7 @@ func (n *nester) until(closer string) (nodes expression) {
 	return nodes
 }
 
-var longOperators = []string{"<=", ">=", "<>", "!=", "==", "<=>", "<<", ">>", "||", "->", "->>"}
+var longOperators = []string{"<=", ">=", "<>", "!=", "==", "<=>", "<<", ">>", "||", "&&", "->", "->>"}
 
 func (n *nester) take() (next token) {
 	next, n.rest = n.rest[0], n.rest[1:]

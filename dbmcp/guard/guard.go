@@ -28,8 +28,8 @@ const (
 // Dialect is what decides where a server's strings, names and comments end.
 type Dialect struct {
 	Engine dsn.Engine
-	// These two are MySQL's sql_mode.
-	ANSIQuotes, NoBackslashEscapes bool
+	// These are MySQL's sql_mode.
+	ANSIQuotes, NoBackslashEscapes, PipesAsConcat bool
 }
 
 // Statement is what the guard has learnt of one statement.

@@ -56,13 +56,13 @@ func FuzzRead(f *testing.F) {
 	for _, sql := range []string{
 		"WITH a AS (SELECT 1) SEARCH DEPTH FIRST BY i SET o, b AS (VALUES (1.0e5)) TABLE a", "EXPLAIN (ANALYZE) SELECT E'\\''\n'x', $a$;$a$, U&\"a\" /* /* */ */",
 		"WITH c(i) AS (VALUES (?1)) SELECT CASE max(i) n WHEN :a THEN iif(1, $1, 2) END FROM c WHERE (t.a, CAST(b AS int)) NOT IN (SELECT ?, 1) AND a->>1 BETWEEN ? AND 2",
-		"PRAGMA a.b(1)", "SELECT `a`, [b], 1--1 /*! x */ /*+ y */ # z", "ANALYZE FORMAT=JSON SELECT count(*) OVER () FROM t FOR NO KEY UPDATE;",
+		"INSERT OR IGNORE INTO a.b AS c (d) VALUES (NOT ? OR !?)", "PRAGMA a.b(1)", "SELECT `a`, [b], 1--1 /*! x */ /*+ y */ # z", "ANALYZE FORMAT=JSON SELECT count(*) OVER () FROM t FOR NO KEY UPDATE;",
 	} {
 		f.Add(sql)
 	}
 	f.Fuzz(func(t *testing.T, sql string) {
 		for _, d := range dialects {
-			Compared(d, sql, map[int]bool{1: true}, func(map[string]bool, string) (Type, bool) { return 0, false })
+			Compared(d, sql, map[int]bool{1: true}, func(map[string]bool, string) (Type, bool) { return 0, false }, func(string) []string { return []string{"a"} })
 			if s, err := Read(d, sql); err != nil || s.Effect != "" {
 				continue
 			}

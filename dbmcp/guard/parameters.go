@@ -1,6 +1,10 @@
 package guard
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/quiver/quiver/dbmcp/dsn"
+)
 
 // Type is the sorts of value that something may have. It is 0 for NULL.
 type Type byte
@@ -17,11 +21,15 @@ const (
 // Columns returns the Type of the columns of a name, in the tables that are among a statement's words.
 type Columns func(words map[string]bool, name string) (t Type, found bool)
 
+// Order returns the columns, in lower case, that an INSERT fills when it names none.
+type Order func(table string) []string
+
 // Compared returns, for each of the wanted parameters, which count from 1, the Type of all that
-// it is compared with. It is for SQLite and MySQL, which infer none, and for a statement that they have prepared.
+// it is compared with, tested as or stored in. It is for SQLite and MySQL, which infer none, and
+// for a statement that they have prepared.
 //
 // Scopes are ignored: a name stands for every column and alias that has it, so a clash gives a mixed Type, not a wrong one.
-func Compared(d Dialect, sql string, wanted map[int]bool, columns Columns) map[int]Type {
+func Compared(d Dialect, sql string, wanted map[int]bool, columns Columns, order Order) map[int]Type {
 	all, _ := lex(d, sql)
 	c := comparer{
 		wanted: wanted, columns: columns, found: map[int]Type{},
@@ -31,8 +39,13 @@ func Compared(d Dialect, sql string, wanted map[int]bool, columns Columns) map[i
 		c.words[t.text] = c.words[t.text] || t.isName()
 	}
 	statement := (&nester{rest: all, named: map[string]int{}}).until("")
+	if d.Engine == dsn.MySQL {
+		statement.each(d.spellLogic)
+	}
 	statement.each(c.noteAliases)
 	statement.each(c.noteComparisons)
+	statement.each(c.noteConditions)
+	c.noteInserted(statement, order)
 	return c.found
 }
 

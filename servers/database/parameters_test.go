@@ -73,6 +73,50 @@ func TestTrueAsAStringIsTrueForABooleanAndTextForText(t *testing.T) {
 	})
 }
 
+func TestTrueAsAStringIsTrueAsACondition(t *testing.T) {
+	for engine, own := range map[string][]string{
+		"sqlite": {"iif(?, 1, 0)", "(SELECT count(*) FILTER (WHERE ?))", "? || '' = 'true'"},
+		"mysql":  {"IF(?, 1, 0)", "? && 1", "0 || ?", "? XOR 0", "!(!?)"},
+	} {
+		t.Run(engine, func(t *testing.T) {
+			t.Parallel()
+			a := newFixture(t, engine, "CREATE TABLE t (id int, word varchar(9)); INSERT INTO t VALUES (1, 'true')").serve()
+			for _, condition := range append(own,
+				"?", "? OR id = 0", "id = 1 AND (?)", "(? AND id = 1)", "id BETWEEN 0 AND 2 AND ?", "NOT (NOT ?)", "CASE WHEN ? THEN 1 ELSE 0 END", "id GROUP BY id HAVING ?",
+				"EXISTS (SELECT 1 FROM t a JOIN t b ON ?)", "(SELECT flag FROM (SELECT ? AS flag) p WHERE flag)",
+				// In these it is text.
+				"word BETWEEN 'a' AND ?", "id AND ? LIKE 'tr%'", "id AND ? NOT LIKE '1'", "word LIKE ? AND id", "CASE word WHEN ? THEN 1 END", "id AND ? = word",
+			) {
+				a.gives("[1]", "SELECT id FROM t WHERE "+condition, `"params":["true"]`)
+			}
+			a.gives("", "SELECT id FROM t WHERE ?", `"params":["false"]`)
+		})
+	}
+}
+
+func TestAnInsertedStringTakesItsColumnsType(t *testing.T) {
+	for _, engine := range []string{"sqlite", "mysql"} {
+		t.Run(engine, func(t *testing.T) {
+			t.Parallel()
+			f := newFixture(t, engine, "CREATE TABLE t (word varchar(9), ok boolean, doc json); CREATE TABLE other (ok text)")
+			f.must(f.url, "db", "add")
+			f.Agree("db", "edit", "1", "--write")
+			a := f.connect()
+			for _, sql := range []string{
+				"INSERT INTO t (ok, doc, word) VALUES (?, ?, ?)", "INSERT INTO t VALUES (?, ?, ?)", "REPLACE INTO `t` (word, `OK`, doc) VALUES ('true', ?, 'true'), (?, ?, 'true')",
+				"INSERT INTO t SELECT ?, ? AS other, ?", "UPDATE t SET ok = ?, word = ? WHERE ?",
+			} {
+				f.db.MustExec("DELETE FROM t")
+				if strings.HasPrefix(sql, "UPDATE") {
+					f.db.MustExec("INSERT INTO t (doc) VALUES ('true')")
+				}
+				a.query(sql, `"params":["true","true","true"]`)
+				a.gives("[1]", "SELECT min(ok = 1 AND word = 'true' AND doc = 'true') FROM t")
+			}
+		})
+	}
+}
+
 func TestMySQLTakesTheTimeZoneAndRoleOfItsConnectionString(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, "mysql", `CREATE TABLE t (n int); INSERT INTO t VALUES (7);
