@@ -72,28 +72,33 @@ func whyUnread(err error) (status int, reason *rpc.Error) {
 	return http.StatusBadRequest, rpc.Errorf(rpc.CodeParse, "not JSON: %v", err)
 }
 
-// read takes room for a body, and for a large one does so before it is read.
+// read takes room for a body, and for a large one of stated length does so before it is read.
 func (p *place) read(r *http.Request, from io.Reader) (body []byte, err error) {
-	size := r.ContentLength
-	if size > rpc.MaxMessageBytes {
+	if size := r.ContentLength; size > rpc.MaxMessageBytes {
 		return nil, &http.MaxBytesError{Limit: rpc.MaxMessageBytes}
-	} else if size <= largeMessage {
-		if body, err = io.ReadAll(io.LimitReader(from, largeMessage+1)); err != nil {
-			return nil, err
-		} else if size = int64(len(body)); size > largeMessage {
-			size = rpc.MaxMessageBytes // it has not said how long it is
+	} else if size > largeMessage {
+		if refusal := p.takeBytes(r.Context(), size); refusal != nil {
+			return nil, refusal
 		}
-	}
-	if refusal := p.takeBytes(r.Context(), size); refusal != nil {
-		return nil, refusal
-	}
-	if r.ContentLength > largeMessage {
 		body = make([]byte, size)
 		_, err = io.ReadFull(from, body)
-	} else if size > largeMessage {
-		body, err = io.ReadAll(io.MultiReader(bytes.NewReader(body), from))
+		return body, err
 	}
-	return body, err
+	if body, err = io.ReadAll(io.LimitReader(from, largeMessage+1)); err != nil {
+		return nil, err
+	} else if len(body) > largeMessage {
+		if _, refusal := await(r.Context(), p.room.unsized, 1); refusal != nil {
+			return nil, refusal
+		}
+		defer p.room.unsized.Release(1)
+		if body, err = io.ReadAll(io.MultiReader(bytes.NewReader(body), from)); err != nil {
+			return body, err
+		}
+	}
+	if refusal := p.takeBytes(r.Context(), int64(len(body))); refusal != nil {
+		return body, refusal
+	}
+	return body, nil
 }
 
 // paceBodies ends a request whose body stalls. The server's own ReadTimeout

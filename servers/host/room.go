@@ -14,7 +14,8 @@ import (
 )
 
 const (
-	// smallMessage needs no room, so a cancellation never waits for the request that it would end.
+	// smallMessage needs no room, so a cancellation is never refused for want of it. On stdio it
+	// is still read in its turn, up to roomPatience for each message before it that waits for room.
 	smallMessage = 4 << 10
 	largeMessage = 1 << 20
 	roomPatience = 30 * time.Second
@@ -25,10 +26,14 @@ const (
 
 // room bounds the bytes and the values of the messages under way. Large ones
 // queue apart, so that they hold no ordinary call up.
-type room struct{ ordinary, large, values *semaphore.Weighted }
+type room struct {
+	ordinary, large, values *semaphore.Weighted
+	// unsized is the turn of one large body that has not said how long it is, until it has been read and has room.
+	unsized *semaphore.Weighted
+}
 
 func newRoom() room {
-	return room{semaphore.NewWeighted(rpc.MaxMessageBytes), semaphore.NewWeighted(rpc.MaxMessageBytes), semaphore.NewWeighted(maxValues)}
+	return room{semaphore.NewWeighted(rpc.MaxMessageBytes), semaphore.NewWeighted(rpc.MaxMessageBytes), semaphore.NewWeighted(maxValues), semaphore.NewWeighted(1)}
 }
 
 // place is the room that one message has taken. It must be left, even after a refusal.

@@ -93,6 +93,8 @@ func readFrames(conn *Conn, in io.Reader, back stream, answers *unread) error {
 		case len(line) <= smallMessage:
 			conn.receive(context.Background(), line, back)
 		default:
+			// The reader itself waits: reading on would take unbounded memory, and let
+			// a cancellation pass the request that it is meant for.
 			place := &place{room: room}
 			refusal := place.takeBytes(conn.ctx, int64(len(line)))
 			if refusal == nil {
