@@ -27,7 +27,7 @@ dist:
 
 # Tests run the built binary, whose changes Go's test cache cannot see.
 test:
-	@go test -count=1 -v $(TESTFLAGS) -run TestTheServersAreInstalled ./internal/quivertest/dbtest | grep -E 'SKIP|not installed' || true
+	@go test -count=1 -v $(TESTFLAGS) -run 'TestTheServersAreInstalled|TestADiskCanBeFilled' ./internal/quivertest/dbtest ./internal/roughuse | grep -E 'SKIP|not installed|are skipped' || true
 	RAPID_SEED=$(SEED) go test -count=1 -timeout 30m $(TESTFLAGS) ./...
 
 e2e:

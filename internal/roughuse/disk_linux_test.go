@@ -16,6 +16,19 @@ import (
 	"github.com/quiver/quiver/internal/quivertest"
 )
 
+func isolated(command ...string) *exec.Cmd {
+	return exec.Command("unshare", append([]string{"--map-root-user", "--mount"}, command...)...)
+}
+
+func needMounts(t *testing.T) {
+	if said, err := isolated("mount", "-t", "tmpfs", "probe", t.TempDir()).CombinedOutput(); err != nil {
+		t.Skipf("the full-disk tests are skipped: they need `unshare` to be allowed a tmpfs: %v: %s", err, said)
+	}
+}
+
+// `make test` prints this one's skip, which a run without -v would hide.
+func TestADiskCanBeFilled(t *testing.T) { needMounts(t) }
+
 // mayMount runs the test again in a mount namespace of its own, and is true there.
 func mayMount(t *testing.T) bool {
 	const inside = "QUIVER_TEST_MAY_MOUNT"
@@ -23,15 +36,12 @@ func mayMount(t *testing.T) bool {
 		return true
 	}
 	t.Parallel()
-	isolate := []string{"--map-root-user", "--mount"}
-	if said, err := exec.Command("unshare", append(isolate, "mount", "-t", "tmpfs", "probe", t.TempDir())...).CombinedOutput(); err != nil {
-		t.Skipf("a full disk needs `unshare` to be allowed a tmpfs: %v: %s", err, said)
-	}
+	needMounts(t)
 	pattern := "^" + t.Name() + "$"
 	if _, subtests, chosen := strings.Cut(flag.Lookup("test.run").Value.String(), "/"); chosen {
 		pattern += "/" + subtests
 	}
-	again := exec.Command("unshare", append(isolate, os.Args[0], "-test.v", "-test.run", pattern)...)
+	again := isolated(os.Args[0], "-test.v", "-test.run", pattern)
 	again.Env = append(os.Environ(), inside+"=1")
 	said, err := again.CombinedOutput()
 	if t.Logf("%s", said); err != nil {

@@ -129,19 +129,51 @@ func TestSmallRequestsForLargeAnswersTakeBoundedMemory(t *testing.T) {
 		c.staysUnder(300)
 	})
 	t.Run("on a stream that nobody reads", func(t *testing.T) {
-		c, accepted := connect(t, u.Command("workspace-mcp"), "sse"), 0
-		for impatient := (&http.Client{Timeout: 2 * time.Second}); accepted < 10_000; accepted++ {
-			response, err := impatient.Do(c.request(strings.NewReader(list(accepted + 1))))
-			if err != nil {
-				break
+		c := connect(t, u.Command("workspace-mcp"), "sse")
+		// The server holds 32 MiB of answers, and counts 16 KiB more for each. An earlier stall is only a busy machine.
+		fewest := 32 << 20 / (len(c.ask(list(0))) + 17<<10)
+		statuses := make(chan string, 1)
+		accepted := func(within time.Duration) bool {
+			select {
+			case status := <-statuses:
+				if status != "202 Accepted" {
+					t.Fatal(status)
+				}
+				return true
+			case <-time.After(within):
+				return false
 			}
-			_ = response.Body.Close()
 		}
-		for range accepted {
+		sent := 0
+		for held := false; !held; {
+			if sent++; sent == 10_000 {
+				t.Fatal("no request was held up")
+			}
+			request := c.request(strings.NewReader(list(sent)))
+			go func() { statuses <- statusOf(request) }()
+			if sent > fewest {
+				held = !accepted(2 * time.Second)
+			} else if !accepted(patience) {
+				t.Fatalf("request %d was held up, before %d", sent, fewest)
+			}
+		}
+		for range sent {
 			contains(t, c.next()[:100], `"result"`)
+		}
+		if !accepted(patience) {
+			t.Error("the last request was still held up after the stream had been read")
 		}
 		c.staysUnder(200)
 	})
+}
+
+func statusOf(request *http.Request) string {
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return err.Error()
+	}
+	defer response.Body.Close()
+	return response.Status
 }
 
 // awaitRest waits until the server has stopped using the processor.
