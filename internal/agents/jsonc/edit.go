@@ -7,9 +7,16 @@ import (
 	"strings"
 )
 
-func (d *Document) splice(start, end int, with string) {
-	d.text = d.text[:start] + with + d.text[end:]
-	d.plain = d.plain[:start] + with + d.plain[end:]
+func (d *Document) splice(start, end int, with string) { d.spliceBoth(start, end, with, with) }
+
+func (d *Document) spliceBoth(start, end int, text, plain string) {
+	d.text = d.text[:start] + text + d.text[end:]
+	d.plain = d.plain[:start] + plain + d.plain[end:]
+	for i, f := range d.folds {
+		if f.at > start {
+			d.folds[i].at += len(text) - (end - start)
+		}
+	}
 }
 
 func (d *Document) newline() string {
@@ -84,8 +91,7 @@ func (d *Document) SetSource(path []string, value json.RawMessage, source string
 	}
 	start, end := d.span(path)
 	source = strings.ReplaceAll(strings.ReplaceAll(source, "\r\n", "\n"), "\n", d.newline())
-	d.text = d.text[:start] + source + d.text[end:]
-	d.plain = d.plain[:start] + withoutComments(source) + d.plain[end:]
+	d.spliceBoth(start, end, source, withoutComments(source))
 	return nil
 }
 

@@ -25,11 +25,14 @@ type Syntax struct {
 	Comments, TrailingCommas bool
 }
 
-// Document is a file whose top level is an object, or that is empty.
+// Document is a file whose top level is an object, or that is empty. Even reading it is for one goroutine at a time.
 type Document struct {
 	text string
 	// plain is text with its comments and BOM turned into white space.
 	plain string
+	// Both lack the folds, which are outside the top-level key that is focused.
+	folds   []fold
+	focused string
 }
 
 // member is one key and value of an object, by their offsets.
@@ -74,7 +77,7 @@ func Parse(text string, syntax Syntax) (*Document, error) {
 }
 
 func (d *Document) errorAt(offset int, problem string) error {
-	return fmt.Errorf("line %d: %s", 1+strings.Count(d.text[:offset], "\n"), problem)
+	return fmt.Errorf("line %d: %s", d.lineAt(offset), problem)
 }
 
 // stringEnd returns the offset of the quote that closes the string at start.
@@ -131,9 +134,6 @@ func blankTrailingCommas(text []byte) {
 	}
 }
 
-// Text is the whole file.
-func (d *Document) Text() string { return d.text }
-
 // Empty reports whether the file holds no value at all.
 func (d *Document) Empty() bool { return d.next(0) == len(d.plain) }
 
@@ -182,6 +182,7 @@ func (o object) find(key string) int {
 
 // descend follows path through objects as far as it leads, and returns the last one and the keys left.
 func (d *Document) descend(path []string) (object, []string) {
+	d.focus(path)
 	o := d.objectAt(d.next(0))
 	for ; len(path) > 1; path = path[1:] {
 		i := o.find(path[0])

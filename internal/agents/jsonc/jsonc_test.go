@@ -101,3 +101,18 @@ func FuzzEditsTouchOnlyTheirKey(f *testing.F) {
 		}
 	})
 }
+
+func TestEditsBelowOneKeyLeaveTheOthersAside(t *testing.T) {
+	const text = "{\n  \"a\": {\n    \"x\": 1 // c\n  },\n  \"servers\": {\n    \"n\": 1\n  },\n  \"z\": [1, 2]\n}\n"
+	d, _ := Parse(text, lenient)
+	if err := d.SetSource([]string{"servers", "n"}, json.RawMessage("2"), "2.000"); err != nil || strings.Contains(d.text, `"x"`) {
+		t.Errorf("it still works on %q: %v", d.text, err)
+	}
+	if err := d.Set([]string{"servers", "n", "deeper"}, json.RawMessage("3")); err == nil || !strings.HasPrefix(err.Error(), "line 6: ") {
+		t.Errorf("got %v, want line 6", err)
+	}
+	want := strings.Replace(text, `"n": 1`, `"n": 2.000`, 1)
+	if d.Text() != want || string(d.Get("a", "x")) != "1" || d.Source("z") != "[1, 2]" || d.Text() != want {
+		t.Errorf("got %q", d.Text())
+	}
+}
