@@ -32,6 +32,7 @@ import (
 	"github.com/quiver/quiver/brain"
 	"github.com/quiver/quiver/internal/fault"
 	"github.com/quiver/quiver/internal/home"
+	"github.com/quiver/quiver/internal/project"
 )
 
 const (
@@ -40,11 +41,8 @@ const (
 	manifestName = "quiver-backup.json"
 	endName      = "quiver-backup.end"
 
-	projectsDir   = "projects"
 	pagesDir      = "pages"
 	globalProject = "global"
-	// rootFile names the folder in which a project was last used.
-	rootFile = "root"
 
 	maxBytes = 16 << 30
 	maxFiles = 1_000_000
@@ -72,7 +70,7 @@ func (b *budget) spend(size int64) error {
 }
 
 func isProject(name string) bool {
-	return name == globalProject || len(name) == 24 && strings.Trim(name, "0123456789abcdef") == ""
+	return name == globalProject || project.IsID(name)
 }
 
 func isHidden(name string) bool { return name == "" || name[0] == '.' }
@@ -85,10 +83,10 @@ func belongs(name string, size int64) bool {
 		return false
 	case len(parts) == 1:
 		return kindIn(homeStores(), name) != nil
-	case len(parts) < 3 || parts[0] != projectsDir || !isProject(parts[1]):
+	case len(parts) < 3 || parts[0] != project.Dir || !isProject(parts[1]):
 		return false
 	case len(parts) == 3:
-		return parts[2] == rootFile && size <= maxName || kindIn(projectStores(), parts[2]) != nil
+		return parts[2] == project.RootFile && size <= maxName || kindIn(projectStores(), parts[2]) != nil
 	}
 	return parts[2] == pagesDir && brain.IsPage(name)
 }

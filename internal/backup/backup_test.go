@@ -14,17 +14,18 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/quiver/quiver/internal/project"
 	"github.com/quiver/quiver/internal/quivertest"
 	"github.com/quiver/quiver/internal/store"
 )
 
 func TestEveryTableIsKeptOrEmptied(t *testing.T) {
 	for _, k := range slices.Concat(homeStores(), projectStores()) {
-		db := must(store.Open(t.Context(), filepath.Join(t.TempDir(), k.file), k.schema))
+		db := must(store.Open(t.Context(), filepath.Join(t.TempDir(), k.File), k.Schema))
 		defer db.Close()
 		has, listed := slices.Sorted(slices.Values(must(tablesOf(t.Context(), db)))), slices.Sorted(slices.Values(slices.Concat(k.kept, k.emptied)))
 		if !slices.Equal(has, listed) {
-			t.Errorf("%s has the tables %q, and stores.go lists %q: say whether a backup may hold each", k.file, has, listed)
+			t.Errorf("%s has the tables %q, and stores.go lists %q: say whether a backup may hold each", k.File, has, listed)
 		}
 	}
 }
@@ -42,7 +43,7 @@ func (o *owner) unpacked(archive string) string {
 }
 
 func (o *owner) project() string {
-	return filepath.Join(projectsDir, strings.TrimSpace(o.sh("cat .git/quiver-id")))
+	return filepath.Join(project.Dir, strings.TrimSpace(o.sh("cat .git/quiver-id")))
 }
 
 func TestABackupHoldsNoSecretAndAllElseComesBack(t *testing.T) {
@@ -59,7 +60,7 @@ func TestABackupHoldsNoSecretAndAllElseComesBack(t *testing.T) {
 		CREATE TABLE mine (note); INSERT INTO mine VALUES ('FAKE-SECRET-table')`)
 	stores := []string{registryFile, workspaceFile}
 	for _, k := range projectStores() {
-		stores = append(stores, filepath.Join(o.project(), k.file))
+		stores = append(stores, filepath.Join(o.project(), k.File))
 	}
 	for _, name := range stores {
 		o.exec(o.path(name), `PRAGMA secure_delete=off; CREATE TABLE gone AS SELECT replace(hex(zeroblob(2000)), '00', 'FAKE-SECRET-freed'); DROP TABLE gone`)
@@ -217,7 +218,7 @@ func TestPagesAreFollowedToAnotherFolderAndKeepTheirBytesAndTimes(t *testing.T) 
 	o.sh(`touch -t 202001020304 ~/notes/*/*`)
 	n := o.elsewhere()
 	n.Run("restore", o.backUp())
-	page := n.path(projectsDir, globalProject, pagesDir, name)
+	page := n.path(project.Dir, globalProject, pagesDir, name)
 	if !bytes.Equal(must(os.ReadFile(page)), []byte(content)) || must(os.Stat(page)).ModTime().Year() != 2020 {
 		t.Error("the page has other bytes, or another time")
 	}

@@ -18,6 +18,7 @@ import (
 
 	"github.com/quiver/quiver/internal/fault"
 	"github.com/quiver/quiver/internal/home"
+	"github.com/quiver/quiver/internal/project"
 	"github.com/quiver/quiver/internal/store"
 )
 
@@ -105,7 +106,7 @@ func (out *Restored) admit(ctx context.Context, stage string) error {
 	}
 	stores := func(dir string, kinds []kind) error {
 		for _, k := range kinds {
-			if name := filepath.Join(dir, k.file); exists(filepath.Join(stage, name)) {
+			if name := filepath.Join(dir, k.File); exists(filepath.Join(stage, name)) {
 				if err := k.admit(ctx, filepath.Join(stage, name), &out.Missing); err != nil {
 					return fmt.Errorf("its %s: %w", name, err)
 				}
@@ -116,12 +117,12 @@ func (out *Restored) admit(ctx context.Context, stage string) error {
 	if err := stores("", homeStores()); err != nil {
 		return err
 	}
-	projects, _ := os.ReadDir(filepath.Join(stage, projectsDir))
-	for _, project := range projects {
-		dir := filepath.Join(projectsDir, project.Name())
+	projects, _ := os.ReadDir(filepath.Join(stage, project.Dir))
+	for _, folder := range projects {
+		dir := filepath.Join(project.Dir, folder.Name())
 		if err := stores(dir, projectStores()); err != nil {
 			return err
-		} else if project.Name() != globalProject {
+		} else if folder.Name() != globalProject {
 			out.Projects = append(out.Projects, describe(ctx, filepath.Join(stage, dir)))
 		}
 	}
@@ -129,7 +130,7 @@ func (out *Restored) admit(ctx context.Context, stage string) error {
 }
 
 func (k kind) admit(ctx context.Context, path string, missing *Missing) error {
-	if err := store.Check(ctx, path, k.schema); fault.CodeOf(err) == fault.Conflict {
+	if err := store.Check(ctx, path, k.Schema); fault.CodeOf(err) == fault.Conflict {
 		return fmt.Errorf("%w: upgrade Quiver", err)
 	} else if err != nil {
 		return err
@@ -141,7 +142,7 @@ func (k kind) admit(ctx context.Context, path string, missing *Missing) error {
 	} else if version < 1 {
 		return errDamaged
 	}
-	db, err := store.Open(ctx, path, k.schema)
+	db, err := store.Open(ctx, path, k.Schema)
 	if err != nil {
 		return err
 	}
@@ -152,7 +153,7 @@ func (k kind) admit(ctx context.Context, path string, missing *Missing) error {
 }
 
 func describe(ctx context.Context, dir string) Project {
-	root, _ := os.ReadFile(filepath.Join(dir, rootFile))
+	root, _ := os.ReadFile(filepath.Join(dir, project.RootFile))
 	p := Project{ID: filepath.Base(dir), Root: string(root)}
 	for _, source := range [][2]string{
 		{tasksFile, `SELECT 'the task "' || title || '"' FROM tasks ORDER BY id DESC`},
@@ -189,7 +190,7 @@ func takeOver(ctx context.Context, h *home.Home, options Options, manifest Manif
 // hasData is false for a home in which commands have only looked. What cannot be read counts as data.
 func hasData(ctx context.Context, h *home.Home, keepVault bool) bool {
 	found := exists(h.Path(workspaceFile)) || !keepVault && slices.ContainsFunc(vaultFiles, func(name string) bool { return exists(h.Path(name)) })
-	_ = filepath.WalkDir(h.Path(projectsDir), func(file string, entry fs.DirEntry, err error) error {
+	_ = filepath.WalkDir(h.Path(project.Dir), func(file string, entry fs.DirEntry, err error) error {
 		switch {
 		case found:
 			return fs.SkipAll
@@ -201,7 +202,7 @@ func hasData(ctx context.Context, h *home.Home, keepVault bool) bool {
 		case kindIn(projectStores(), entry.Name()) != nil:
 			found = hasRows(ctx, file)
 		default:
-			found = entry.Name() != rootFile && !slices.Contains([]string{".lock", ".db-wal", ".db-shm"}, filepath.Ext(file))
+			found = entry.Name() != project.RootFile && !slices.Contains([]string{".lock", ".db-wal", ".db-shm"}, filepath.Ext(file))
 		}
 		return nil
 	})
@@ -220,8 +221,7 @@ func hasRows(ctx context.Context, path string) bool {
 
 // carryLedger keeps what the home knows of this machine, so that the next sync still finds the entries that are ours.
 func carryLedger(ctx context.Context, h *home.Home, stage string) error {
-	schema := kindIn(homeStores(), registryFile).schema
-	old, err := store.Open(ctx, h.Path(registryFile), schema)
+	old, err := store.Open(ctx, h.Path(registryFile), RegistryStore().Schema)
 	if err != nil {
 		return err
 	}

@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/quiver/quiver/internal/home"
+	"github.com/quiver/quiver/internal/project"
 	"github.com/quiver/quiver/internal/quivertest"
 )
 
@@ -155,8 +156,8 @@ func TestARestoreThatIsCutOffIsAllOrNothing(t *testing.T) {
 	archive := must(os.ReadFile(source.backUp()))
 	const aside = asidePrefix + "1"
 	renames := [][2]string{
-		{unpackingDir, readyDir}, {projectsDir, readyDir + "/" + aside + "/" + projectsDir}, {registryFile, readyDir + "/" + aside + "/" + registryFile},
-		{readyDir, arrivingDir}, {arrivingDir + "/" + registryFile, registryFile}, {arrivingDir + "/" + aside, aside}, {arrivingDir + "/" + projectsDir, projectsDir},
+		{unpackingDir, readyDir}, {project.Dir, readyDir + "/" + aside + "/" + project.Dir}, {registryFile, readyDir + "/" + aside + "/" + registryFile},
+		{readyDir, arrivingDir}, {arrivingDir + "/" + registryFile, registryFile}, {arrivingDir + "/" + aside, aside}, {arrivingDir + "/" + project.Dir, project.Dir},
 	}
 	for done := range len(renames) + 1 {
 		o := source.elsewhere()

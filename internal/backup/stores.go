@@ -27,10 +27,35 @@ const (
 	historyFile   = "history.db"
 )
 
-// kind is one sort of store, and what a backup may hold of it.
+// Store is one sort of database in a home.
+type Store struct {
+	File   string
+	Schema fs.FS
+	// Lost says what follows from losing it without a backup.
+	Lost string
+}
+
+// RegistryStore is the one that every home has.
+func RegistryStore() Store {
+	return Store{registryFile, registry.Schema(), "`quiver mcp restore` lists the agents' configs from before Quiver changed them, and `quiver setup` imports their servers again"}
+}
+
+// WorkspaceStore is in a home whose workspace is not on PostgreSQL.
+func WorkspaceStore() Store {
+	return Store{workspaceFile, workspace.Schema(), "the workspace starts empty"}
+}
+
+// ProjectStores are those in each project's folder.
+func ProjectStores() (stores []Store) {
+	for _, k := range projectStores() {
+		stores = append(stores, k.Store)
+	}
+	return stores
+}
+
+// kind is a store, and what a backup may hold of it.
 type kind struct {
-	file   string
-	schema fs.FS
+	Store
 	// Every table of the schema is in one of these, which a test checks. The rows of any that is not kept are left out.
 	kept, emptied []string
 	// conceal takes the secrets out of the tables that are kept.
@@ -40,7 +65,7 @@ type kind struct {
 }
 
 func kindIn(kinds []kind, file string) *kind {
-	if i := slices.IndexFunc(kinds, func(k kind) bool { return k.file == file }); i >= 0 {
+	if i := slices.IndexFunc(kinds, func(k kind) bool { return k.File == file }); i >= 0 {
 		return &kinds[i]
 	}
 	return nil
@@ -52,11 +77,11 @@ var machineTables = []string{"configs", "installed_files"}
 
 func homeStores() []kind {
 	return []kind{{
-		file: registryFile, schema: registry.Schema(), conceal: concealRegistry, switchOff: switchOffRegistry,
+		Store: RegistryStore(), conceal: concealRegistry, switchOff: switchOffRegistry,
 		kept:    []string{"servers", "db_profiles", "rules", "pins", "settings", "workspace_profiles"},
 		emptied: append([]string{"approvals"}, machineTables...),
 	}, {
-		file: workspaceFile, schema: workspace.Schema(), conceal: script(concealWorkspace), switchOff: switchOffWorkspace,
+		Store: WorkspaceStore(), conceal: script(concealWorkspace), switchOff: switchOffWorkspace,
 		kept:    []string{"workspaces", "records", "links", "versions", "change_log", "api_keys", "secrets", "requests", "tool_usage", "agenda", "states", "messages"},
 		emptied: []string{"sealing_keys", "sign_ins", "leases", "relayed"},
 	}}
@@ -64,9 +89,9 @@ func homeStores() []kind {
 
 func projectStores() []kind {
 	return []kind{
-		{file: decisionsFile, schema: brain.DecisionSchema(), kept: []string{"decisions", "events"}},
-		{file: tasksFile, schema: tasks.Schema(), conceal: script(concealTasks), kept: []string{"tasks", "dependencies", "labels", "counts", "events", "idempotency"}},
-		{file: historyFile, schema: brain.HistorySchema(), kept: []string{"bodies", "revisions"}},
+		{Store: Store{decisionsFile, brain.DecisionSchema(), "the project has no decisions"}, kept: []string{"decisions", "events"}},
+		{Store: Store{tasksFile, tasks.Schema(), "the project has no tasks"}, conceal: script(concealTasks), kept: []string{"tasks", "dependencies", "labels", "counts", "events", "idempotency"}},
+		{Store: Store{historyFile, brain.HistorySchema(), "the pages stay and lose their history"}, kept: []string{"bodies", "revisions"}},
 	}
 }
 

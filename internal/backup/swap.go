@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/quiver/quiver/internal/home"
+	"github.com/quiver/quiver/internal/project"
 )
 
 // A home may be a mount point, so it is not renamed: its files are. The name of the folder
@@ -30,7 +31,7 @@ const (
 
 // replaced is all that a restore moves out of the way. The cache goes too, as it counts the old stores' changes.
 func replaced() []string {
-	names := []string{projectsDir, "cache", "vault.key"}
+	names := []string{project.Dir, "cache", "vault.key"}
 	for _, db := range []string{registryFile, workspaceFile, "secrets.db"} {
 		names = append(names, db, db+"-wal", db+"-shm", db+"-journal")
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/quiver/quiver/brain"
 	"github.com/quiver/quiver/internal/fault"
 	"github.com/quiver/quiver/internal/home"
+	"github.com/quiver/quiver/internal/project"
 	"github.com/quiver/quiver/internal/store"
 )
 
@@ -97,13 +98,13 @@ func (b *backup) addAll(ctx context.Context) error {
 			return err
 		}
 	}
-	projects, err := os.ReadDir(b.home.Path(projectsDir))
+	projects, err := os.ReadDir(b.home.Path(project.Dir))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	for _, project := range projects {
-		if isProject(project.Name()) {
-			if err := b.addProject(ctx, filepath.Join(projectsDir, project.Name())); err != nil {
+	for _, folder := range projects {
+		if isProject(folder.Name()) {
+			if err := b.addProject(ctx, filepath.Join(project.Dir, folder.Name())); err != nil {
 				return err
 			}
 		}
@@ -116,7 +117,7 @@ func (b *backup) addProject(ctx context.Context, dir string) error {
 	before := b.archive.spent.files
 	for _, k := range projectStores() {
 		take := b.snapshot
-		if k.file == historyFile {
+		if k.File == historyFile {
 			take = b.snapshotWithPages
 		}
 		if err := b.addStore(ctx, k, dir, take); err != nil {
@@ -127,7 +128,7 @@ func (b *backup) addProject(ctx context.Context, dir string) error {
 		return nil
 	}
 	b.Projects++
-	return unlessGone(b.archive.add(b.home.Path(dir, rootFile), dir, rootFile))
+	return unlessGone(b.archive.add(b.home.Path(dir, project.RootFile), dir, project.RootFile))
 }
 
 // addStore adds the copy that take makes, if it makes one, without its secrets.
@@ -135,7 +136,7 @@ func (b *backup) addStore(ctx context.Context, k kind, dir string, take func(ctx
 	if err := cmp.Or(os.RemoveAll(b.scratch), os.MkdirAll(b.scratch, 0o700)); err != nil {
 		return err
 	}
-	name, copied := filepath.Join(dir, k.file), filepath.Join(b.scratch, k.file)
+	name, copied := filepath.Join(dir, k.File), filepath.Join(b.scratch, k.File)
 	if err := take(ctx, name, copied); err != nil || !exists(copied) {
 		return err
 	}
@@ -147,7 +148,7 @@ func (b *backup) addStore(ctx context.Context, k kind, dir string, take func(ctx
 }
 
 func (k kind) withoutSecrets(ctx context.Context, copied string) (clean string, err error) {
-	db, err := store.Open(ctx, copied, k.schema)
+	db, err := store.Open(ctx, copied, k.Schema)
 	if err != nil {
 		return "", err
 	}

@@ -10,13 +10,11 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/quiver/quiver/brain"
+	"github.com/quiver/quiver/internal/backup"
 	"github.com/quiver/quiver/internal/fault"
 	"github.com/quiver/quiver/internal/home"
 	"github.com/quiver/quiver/internal/project"
-	"github.com/quiver/quiver/internal/registry"
 	"github.com/quiver/quiver/internal/store"
-	"github.com/quiver/quiver/internal/tasks"
 	"github.com/quiver/quiver/internal/workspace"
 )
 
@@ -67,14 +65,13 @@ func fromBackup(lost string) string {
 }
 
 func (d *Doctor) openRegistry(ctx context.Context) {
-	const name = "registry.db"
-	path := d.Home.Path(name)
+	kind := backup.RegistryStore()
+	name, path := kind.File, d.Home.Path(kind.File)
 	if isAbsent(path) {
 		d.note(Stores, name, "Quiver is not set up in "+d.Home.Dir, "run `quiver setup`")
 		return
 	}
-	lost := "`quiver mcp restore` lists the agents' configs from before Quiver changed them, and `quiver setup` imports their servers again"
-	if !d.checkStore(ctx, name, path, registry.Schema(), fromBackup(lost)) {
+	if !d.checkStore(ctx, name, path, kind.Schema, fromBackup(kind.Lost)) {
 		d.note(Servers, "all", "not checked, and neither is whether the configs are in sync, until the registry opens", "")
 		return
 	}
@@ -88,27 +85,21 @@ func (d *Doctor) openRegistry(ctx context.Context) {
 
 func (d *Doctor) checkOtherStores(ctx context.Context) {
 	if d.Home.DatabaseURL == "" {
-		d.checkStore(ctx, "workspace.db", d.Home.Path("workspace.db"), workspace.Schema(), fromBackup("the workspace starts empty"))
+		kind := backup.WorkspaceStore()
+		d.checkStore(ctx, kind.File, d.Home.Path(kind.File), kind.Schema, fromBackup(kind.Lost))
 	} else {
 		d.checkPostgres(ctx)
 	}
-	folders, _ := os.ReadDir(d.Home.Path("projects"))
+	folders, _ := os.ReadDir(d.Home.Path(project.Dir))
 	for _, folder := range folders {
-		for _, kind := range []struct {
-			file, lost string
-			schema     fs.FS
-		}{
-			{"decisions.db", "the project has no decisions", brain.DecisionSchema()},
-			{"history.db", "the pages stay and lose their history", brain.HistorySchema()},
-			{"tasks.db", "the project has no tasks", tasks.Schema()},
-		} {
-			subject := filepath.Join("projects", folder.Name(), kind.file)
+		for _, kind := range backup.ProjectStores() {
+			subject := filepath.Join(project.Dir, folder.Name(), kind.File)
 			path := d.Home.Path(subject)
 			if known, ok := project.Lookup(d.Home, folder.Name()); ok {
-				subject = kind.file + " of " + known.Root
+				subject = kind.File + " of " + known.Root
 			}
 			if folder.IsDir() {
-				d.checkStore(ctx, subject, path, kind.schema, fromBackup(kind.lost))
+				d.checkStore(ctx, subject, path, kind.Schema, fromBackup(kind.Lost))
 			}
 		}
 	}

@@ -7,8 +7,12 @@ import (
 	"github.com/quiver/quiver/internal/home"
 )
 
-// rootFile, in a project's folder of the home, names a checkout of it, so that the owner can be shown every project.
-const rootFile = "root"
+const (
+	// Dir is the folder of a home that has one for each project, named by its id.
+	Dir = "projects"
+	// RootFile is the file there that names a checkout, so that the owner can be shown every project.
+	RootFile = "root"
+)
 
 // Known is a project that has state in a home.
 type Known struct {
@@ -21,17 +25,17 @@ func (p Project) Enter(ctx context.Context, h *home.Home) (string, error) {
 	id, err := p.ID(ctx, h)
 	if _, known := Lookup(h, id); err == nil && !known {
 		// Without it the project is only missing from a list.
-		_ = home.WriteFile(h.Path("projects", id, rootFile), []byte(p.Root))
+		_ = home.WriteFile(h.Path(Dir, id, RootFile), []byte(p.Root))
 	}
 	return id, err
 }
 
 // Lookup returns the project of an id, if it is still where it was last entered.
 func Lookup(h *home.Home, id string) (Known, bool) {
-	if !isID(id) {
+	if !IsID(id) {
 		return Known{}, false
 	}
-	root, err := os.ReadFile(h.Path("projects", id, rootFile))
+	root, err := os.ReadFile(h.Path(Dir, id, RootFile))
 	if err != nil || len(root) == 0 {
 		return Known{}, false
 	}
@@ -45,7 +49,7 @@ func Lookup(h *home.Home, id string) (Known, bool) {
 
 // All returns the projects that Lookup finds.
 func All(h *home.Home) (all []Known) {
-	folders, _ := os.ReadDir(h.Path("projects"))
+	folders, _ := os.ReadDir(h.Path(Dir))
 	for _, folder := range folders {
 		if known, ok := Lookup(h, folder.Name()); ok {
 			all = append(all, known)

@@ -128,7 +128,7 @@ func (p Project) ID(ctx context.Context, h *home.Home) (string, error) {
 	if id, err := readID(file); !errors.Is(err, fs.ErrNotExist) {
 		return id, err
 	}
-	unlock, err := home.Lock(ctx, h.Path("projects", "id.lock"))
+	unlock, err := home.Lock(ctx, h.Path(Dir, "id.lock"))
 	if err != nil {
 		return "", err
 	}
@@ -152,7 +152,8 @@ func (p Project) idFile() string {
 	return filepath.Join(p.CommonDir, "quiver-id")
 }
 
-func isID(text string) bool {
+// IsID reports whether text has the form of a project's id.
+func IsID(text string) bool {
 	raw, err := hex.DecodeString(text)
 	return err == nil && len(raw) == idBytes
 }
@@ -160,7 +161,7 @@ func isID(text string) bool {
 // firstID keeps what was stored for this folder before `git init`. Any other
 // id is random, so a new checkout at an old path inherits nothing.
 func (p Project) firstID(h *home.Home) string {
-	if _, err := os.Stat(h.Path("projects", p.TreeID())); err == nil {
+	if _, err := os.Stat(h.Path(Dir, p.TreeID())); err == nil {
 		return p.TreeID()
 	}
 	id := make([]byte, idBytes)
@@ -174,7 +175,7 @@ func readID(file string) (string, error) {
 		return "", err
 	}
 	id := strings.TrimSpace(string(data))
-	if !isID(id) {
+	if !IsID(id) {
 		return "", fault.New(fault.Invalid, "%s is damaged: restore it, or delete it to give the project a new identity", file)
 	}
 	return id, nil
