@@ -91,3 +91,14 @@ func TestUninstallRemovesFilesWhoseProfileIsGone(t *testing.T) {
 	quivertest.Contains(t, u.Run("uninstall", "--yes"), "Removed 1 file")
 	expect(t, "left", exists(filepath.Join(u.Home, ".agents", "skills", "plain")), false)
 }
+
+func TestEnterAtTheSecretsPromptCanBeTakenBack(t *testing.T) {
+	t.Parallel()
+	u := quivertest.NewUser(t)
+	config := filepath.Join(u.Home, ".claude.json")
+	write(t, config, claudeServers)
+	u.Run("setup", "--yes")
+	quivertest.Contains(t, must(quivertest.Typing(u.Command("uninstall", "--yes"), "\n")), "Run `quiver uninstall` again", "!delete")
+	quivertest.Contains(t, u.Agree("uninstall", "--yes"), "in plain text?")
+	expect(t, "claude", read(config), claudeServers)
+}
