@@ -53,11 +53,12 @@ func (c comparer) give(e expression, typeOf func() Type) {
 // spellLogic puts words for MySQL's other logical operators, and ends a condition at FOR UPDATE or LOCK IN SHARE MODE.
 func (d Dialect) spellLogic(e expression) {
 	for i, n := range e {
-		if n.is("&&", "xor") || n.is("||") && !d.PipesAsConcat {
+		switch {
+		case n.is("&&", "xor"), n.is("||") && !d.PipesAsConcat:
 			e[i].token = token{kind: word, text: "or"}
-		} else if n.is("!") {
+		case n.is("!"):
 			e[i].token = token{kind: word, text: "not"}
-		} else if n.is("for", "lock") {
+		case n.is("for", "lock"):
 			e[i].token = token{kind: symbol, text: ";"}
 		}
 	}
