@@ -74,6 +74,7 @@ func run(scratch string) error {
 		}
 		rows = append(rows, row{s, p50[0], p50[1]})
 	}
+	measure.Note("not timed", untimed)
 	slices.SortFunc(rows, func(a, b row) int { return cmp.Compare(b.large, a.large) })
 	for _, r := range rows {
 		if growth := float64(r.large) / float64(r.usual); regexp.MustCompile(*only).MatchString(r.String()) {
