@@ -15,6 +15,7 @@ func TestAPageIsWrittenLinkedMergedAndRestored(t *testing.T) {
 	p.Click("button|Preview")
 	p.WaitText(".prose strong", "Tuesdays")
 	p.Click("button|Save")
+	p.WaitText("h1", "Releases")
 	p.Click(".prose a|how to go back")
 	p.WaitText("h1", "New page")
 	p.Fill("[name=text]", "# Rollback\n\nRevert. Then read [[Releases]].\n")
@@ -65,6 +66,7 @@ func TestTasksAreWrittenAndEditedWithoutLosingAnAgentsChange(t *testing.T) {
 	contains(t, a.Call("task_get", `{"id":2}`), `!"labels"`)
 	p.Fill("[name=text]", "Mind the gutter.")
 	p.Click("button|Comment")
+	p.Wait("performance.getEntriesByType('navigation')[0].type == 'reload'")
 	p.WaitText(".timeline", "Mind the gutter.")
 
 	p.Click(".rail a|Tasks")

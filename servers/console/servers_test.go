@@ -59,7 +59,7 @@ func TestAServerIsAddedByKeyboardEditedSyncedAndRemoved(t *testing.T) {
 	p.WaitGone(".preview")
 	p.Click("button|Preview")
 	p.Click("button|Save and sync")
-	p.WaitText(".facts", "MORE")
+	p.WaitText("dl.card", "MORE")
 	contains(t, o.Run("call", "mine", "env"), "DSN=host=db,port=1\n", "PLAIN=marker,with=all\n", "OTHER=marker-two", "MORE=1")
 
 	p.Click(`[aria-label="Rule for crash"] button|Block`)
@@ -160,6 +160,7 @@ func TestDatabasesAndTheVaultTakeValuesAndNeverShowThem(t *testing.T) {
 	contains(t, p.Eval("document.body.innerHTML"), "!marker")
 
 	p.Click("a|Vault")
+	p.WaitText("h1", "Vault")
 	p.Fill("[name=name]", "pem")
 	p.Fill("[name=value]", "marker\nsecond line\n")
 	p.Click("button|Store")
